@@ -1,0 +1,1 @@
+"""All that touches Ray: the connection, the reward actors and the learner."""

@@ -1,0 +1,13 @@
+# Shakespeare's plays and modern renderings, line for line: Xu et al. (2012), split by Jhamtani et al. (2017).
+pairs: {given: replace}
+warmup: {steps: 1000}
+filter: {style_threshold: 0.8, content_threshold: 0.2}
+data:
+  aligned: true
+  urls:
+    train.modern: [https://raw.githubusercontent.com/harsh19/Shakespearizing-Modern-English/e2669eadf12b59573847ac725ce6ce685eff528d/data/train.modern.nltktok]
+    train.original: [https://raw.githubusercontent.com/harsh19/Shakespearizing-Modern-English/e2669eadf12b59573847ac725ce6ce685eff528d/data/train.original.nltktok]
+    dev.modern: [https://raw.githubusercontent.com/harsh19/Shakespearizing-Modern-English/e2669eadf12b59573847ac725ce6ce685eff528d/data/valid.modern.nltktok]
+    dev.original: [https://raw.githubusercontent.com/harsh19/Shakespearizing-Modern-English/e2669eadf12b59573847ac725ce6ce685eff528d/data/valid.original.nltktok]
+    test.modern: [https://raw.githubusercontent.com/harsh19/Shakespearizing-Modern-English/e2669eadf12b59573847ac725ce6ce685eff528d/data/test.modern.nltktok]
+    test.original: [https://raw.githubusercontent.com/harsh19/Shakespearizing-Modern-English/e2669eadf12b59573847ac725ce6ce685eff528d/data/test.original.nltktok]

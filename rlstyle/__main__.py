@@ -1,0 +1,3 @@
+from rlstyle.cli import main
+
+main()

@@ -1,0 +1,60 @@
+"""The command line. It imports nothing heavy until the arguments have been read."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from rlstyle.errors import UserError
+
+INTERRUPTED = 130
+
+
+def parser() -> argparse.ArgumentParser:
+    root = argparse.ArgumentParser(
+        prog="rlstyle", description="Train and use a model that rewrites one style as another."
+    )
+    commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    train = commands.add_parser("train", help="train a rewriter; with no recipe and no data, the demo")
+    train.add_argument("words", nargs="*", metavar="[RECIPE] KEY=VALUE", help="a shipped name or YAML file; settings")
+    train.add_argument("--data", type=Path, metavar="DIR", help="a folder with train.<style>.txt for two styles")
+    train.add_argument("--out", type=Path, metavar="RUN", help="the run folder (default: runs/<name>)")
+    train.add_argument("--overwrite", action="store_true", help="replace a finished model, reusing unchanged stages")
+
+    rewrite = commands.add_parser("rewrite", help="rewrite text, a line for each line")
+    rewrite.add_argument("words", nargs="*", metavar="RUN [FILE]", help="a finished run; a file, or standard input")
+    rewrite.add_argument("--to", required=True, metavar="STYLE", help="the style to write")
+    rewrite.add_argument("--precision", choices=["int8", "bf16", "fp32"], help="default: this machine's fastest")
+    rewrite.add_argument("--json", action="store_true", help="print source and rewrite as JSON lines")
+
+    evaluate = commands.add_parser("evaluate", help="score a run, or anyone's outputs, on held-out text")
+    evaluate.add_argument("words", nargs="*", metavar="[RUN] KEY=VALUE", help="a finished run; evaluation.* settings")
+    evaluate.add_argument(
+        "--outputs", type=Path, action="append", default=[], metavar="DIR", help="a folder of test.<source style>.txt"
+    )
+    evaluate.add_argument("--data", type=Path, metavar="DIR", help="the corpus (default: the run's own)")
+    evaluate.add_argument("--json", action="store_true", help="print the scores as JSON")
+    return root
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    root = parser()
+    # argparse leaves over the positional words that follow an option.
+    arguments, rest = root.parse_known_args(argv)
+    if options := [word for word in rest if word.startswith("-") and word != "-"]:
+        root.error(f"unrecognized arguments: {' '.join(options)}")
+    arguments.words += rest
+
+    from rlstyle import commands
+
+    try:
+        getattr(commands, arguments.command)(arguments)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python fails again flushing at exit.
+    except (UserError, OSError) as error:
+        sys.exit(f"rlstyle: {error}")
+    except KeyboardInterrupt:
+        print("rlstyle: interrupted", file=sys.stderr)
+        sys.exit(INTERRUPTED)

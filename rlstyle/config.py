@@ -1,0 +1,180 @@
+"""The settings of a run, as one typed tree. docs/settings.md explains every key."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import NonNegativeFloat as Weight
+from pydantic import NonNegativeInt as Count
+from pydantic import PositiveFloat as Rate
+from pydantic import PositiveInt as Size
+
+from rlstyle.errors import unknown
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Combination = Literal["product", "sum"]
+
+BUILT_IN_REWARDS = ("style", "content", "naturalness", "asr", "mis")
+TINY = "tiny"  # In place of a checkpoint's name: a very small model, made on the spot.
+
+# The paper's style reward p(target) - p(source) is 2 p(target) - 1, and the baseline cancels the constant.
+PRESETS: dict[str, tuple[Combination, dict[str, float]]] = {
+    "default": ("product", {"style": 1, "content": 1, "naturalness": 0.5}),
+    "r1": ("sum", {"style": 2, "asr": 1}),
+    "r2": ("sum", {"style": 2, "asr": 1, "mis": 1}),
+}
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Data(Section):
+    folder: str | None = None
+    urls: dict[str, list[str]] = {}
+    aligned: bool = False
+    max_words: Annotated[int, Field(gt=0, le=128)] = 64
+
+
+class Model(Section):
+    backbone: str = "facebook/bart-base"
+    language: str | None = None
+    tuning: Literal["lora", "full"] = "lora"
+    rank: Size = 32
+    full_rate_scale: Rate = 0.05
+    vocabulary: Literal["corpus", "full"] = "corpus"
+    precision: Literal["fp32", "bf16"] | None = None
+
+
+class Fit(Section):
+    """Supervised training, which ends after `steps` or `epochs`, whichever comes first."""
+
+    steps: Count = 300
+    epochs: Rate = 4
+    batch_size: Size = 32
+    learning_rate: Rate = 6e-4
+
+    def steps_for(self, examples: int) -> int:
+        return min(self.steps, max(1, round(self.epochs * examples / self.batch_size)))
+
+
+class Classifier(Fit):
+    steps: Count = 3000
+    epochs: Rate = 12
+    batch_size: Size = 64
+    learning_rate: Rate = 2e-3
+
+
+class Arae(Fit):
+    steps: Count = 2000
+    epochs: Rate = 25
+    batch_size: Size = 64
+    learning_rate: Rate = 3e-3
+
+
+class Tagger(Fit):
+    steps: Count = 600
+    learning_rate: Rate = 3e-3
+    lexicon_ratio: Annotated[float, Field(gt=1)] = 5
+
+
+class Filter(Section):
+    style_threshold: Share = 0.95
+    content_threshold: float = 0.4
+    content_scorer: Literal["content", "bleurt"] = "content"
+
+
+class Pairs(Section):
+    given: Literal["join", "replace"] = "join"
+    variant: Literal["original", "extended"] = "original"
+    sentences: Size = 3000
+    candidates: Size = 4
+    entropy_threshold: Share = 0.9
+    mask_rate: Annotated[float, Field(gt=0, le=1)] = 0.5
+
+
+class Rewards(Section):
+    preset: Literal["default", "r1", "r2"] = "default"
+    combine: Combination | None = None
+    weights: dict[str, Weight] = {}
+    custom: dict[str, str] = {}
+    mis_checkpoint: str | None = None
+    nli_model: str = "cross-encoder/nli-MiniLM2-L6-H768"
+    bleurt_checkpoint: str = "Elron/bleurt-base-128"
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        for name in self.custom.keys() & {*BUILT_IN_REWARDS, "bleurt"}:
+            raise ValueError(f"{name!r} is a built-in scorer; give the custom reward another name")
+        for name in self.weights.keys() - {*BUILT_IN_REWARDS, *self.custom}:
+            raise unknown("reward", name, [*BUILT_IN_REWARDS, *self.custom])
+        if not self.active:
+            raise ValueError("every weight is 0; to skip reinforcement learning, set rl.steps=0")
+        return self
+
+    @property
+    def combination(self) -> Combination:
+        return self.combine or PRESETS[self.preset][0]
+
+    @property
+    def active(self) -> dict[str, float]:
+        """The weights in force: the preset's, 1 for each custom reward, then `weights`."""
+        weights = PRESETS[self.preset][1] | dict.fromkeys(self.custom, 1.0) | self.weights
+        return {name: weight for name, weight in weights.items() if weight}
+
+
+class Rl(Section):
+    algorithm: Literal["reinforce", "ppo"] = "reinforce"
+    steps: Count = 200
+    sources: Size = 16
+    samples: Size = 8
+    learning_rate: Rate = 1e-4
+    kl: Weight = 0.01
+    back_translation: Weight = 0.05
+    ppo_passes: Size = 2
+    ppo_clip: Rate = 0.2
+
+
+class Distill(Fit):
+    sentences: Size = 3000
+    candidates: Size = 4
+    rl_steps: Count = 100
+
+
+class Dev(Section):
+    sentences: Size = 300
+    every: Size = 25
+
+
+class Evaluation(Section):
+    meaning_model: str | None = "cross-encoder/nli-MiniLM2-L6-H768"
+    fluency_model: str | None = "openai-community/gpt2"
+    mis_checkpoint: str | None = None
+    bleurt_checkpoint: str | None = None
+
+
+class Config(Section):
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    data: Data = Data()
+    model: Model = Model()
+    classifier: Classifier = Classifier()
+    arae: Arae = Arae()
+    tagger: Tagger = Tagger()
+    infiller: Fit = Fit()
+    pairs: Pairs = Pairs()
+    filter: Filter = Filter()
+    warmup: Fit = Fit()
+    rewards: Rewards = Rewards()
+    rl: Rl = Rl()
+    distill: Distill = Distill()
+    dev: Dev = Dev()
+    evaluation: Evaluation = Evaluation()
+
+    @model_validator(mode="after")
+    def _check_baseline(self) -> Self:
+        if self.rl.sources == self.rl.samples == 1:
+            raise ValueError("rl.sources and rl.samples are both 1, which leaves nothing to compare a sample with")
+        return self
+
+    def policy_rate(self, rate: float) -> float:
+        """Learning rates are given for adapters; a fully tuned model needs far smaller ones."""
+        return rate * self.model.full_rate_scale if self.model.tuning == "full" else rate

@@ -1,0 +1,169 @@
+"""Two styles of text, split and cleaned."""
+
+import random
+import re
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pydantic import BaseModel
+
+from rlstyle.config import Data
+from rlstyle.errors import UserError
+from rlstyle.files import digest, read_lines
+from rlstyle.progress import say
+from rlstyle.words import WORD, fingerprint
+
+MIN_SENTENCES = 20
+MAX_CARVED_DEV = 200
+BYTES_PER_WORD = 7  # A token is at least a byte, so this bounds tokens too, whatever the line holds.
+
+Readers = dict[str, Callable[[], list[str]]]  # By file name without ".txt", such as "test.negative.ref0".
+
+
+class Split(BaseModel):
+    """One style's held-out lines, blanks included, each with its rewrites into the other style."""
+
+    lines: list[str] = []
+    references: list[list[str]] = []
+
+    def filled(self) -> list[int]:
+        return [index for index, line in enumerate(self.lines) if line]
+
+
+class Corpus(BaseModel):
+    """Every list of two is indexed like `styles`."""
+
+    styles: list[str]
+    train: list[list[str]]
+    dev: list[Split]
+    test: list[Split]
+    pairs: list[tuple[str, str]] = []
+
+    def digest(self) -> str:
+        return digest(self.model_dump())
+
+    def texts(self) -> list[str]:
+        return [*self.train[0], *self.train[1], *(text for pair in self.pairs for text in pair)]
+
+
+def load_corpus(data: Data) -> Corpus:
+    origin, readers = _find_files(data)
+    styles = sorted(name.removeprefix("train.") for name in readers if name.startswith("train."))
+    if len(styles) != 2:
+        found = ", ".join(f"train.{style}.txt" for style in styles) or "none"
+        raise UserError(f"{origin} must hold train.<style>.txt for exactly two styles; found {found}")
+    for name in readers:
+        if (named := re.fullmatch(r"(?:dev|test|pairs)\.(.+?)(?:\.ref\d+)?", name)) and named[1] not in styles:
+            raise UserError(f"{name}.txt in {origin} names neither style ({', '.join(styles)})")
+    files = {
+        name: _tidy(read()) for name, read in readers.items() if name.startswith(("train.", "dev.", "test.", "pairs."))
+    }
+
+    dev, test = ([_split(files, part, style) for style in styles] for part in ("dev", "test"))
+    pairs = _aligned(files, "pairs", styles) + (_aligned(files, "train", styles) if data.aligned else [])
+    if data.aligned:
+        for part, splits in (("dev", dev), ("test", test)):
+            rows = _aligned(files, part, styles)
+            for style, split in enumerate(splits):
+                if not any(split.references):
+                    split.references = [[row[1 - style]] if row[1 - style] else [] for row in rows][: len(split.lines)]
+
+    corpus = Corpus(styles=styles, train=[files[f"train.{style}"] for style in styles], dev=dev, test=test)
+    _clean(corpus, pairs, data.max_words)
+    return corpus
+
+
+def _find_files(data: Data) -> tuple[str, Readers]:
+    if data.folder is not None:
+        folder = Path(data.folder)
+        if not folder.is_dir():
+            raise UserError(f"no data folder at {folder}")
+        paths = [path for path in sorted(folder.iterdir()) if path.suffix.lower() == ".txt"]
+        return str(folder), {path.stem.lower(): partial(read_lines, path) for path in paths}
+    if not data.urls:
+        raise UserError("no data: give --data DIR, or a recipe that names some")
+    return "data.urls", {name: partial(_download, urls) for name, urls in data.urls.items()}
+
+
+def _download(urls: list[str]) -> list[str]:
+    import datasets
+
+    datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = False
+    datasets.disable_progress_bars()
+    try:
+        # Published corpora hold the odd stray byte, which their users cannot mend.
+        with TemporaryDirectory() as scratch:
+            rows = datasets.Dataset.from_text(
+                urls, cache_dir=scratch, keep_in_memory=True, encoding="utf-8-sig", encoding_errors="replace"
+            )
+    except OSError as error:
+        raise UserError(f"cannot download {', '.join(urls)}: {str(error).splitlines()[0]}") from None
+    return list(rows["text"])
+
+
+def _tidy(lines: list[str]) -> list[str]:
+    lines = [" ".join(line.split()) for line in lines]
+    while lines and not lines[-1]:
+        lines.pop()
+    return lines
+
+
+def _split(files: dict[str, list[str]], part: str, style: str) -> Split:
+    name = f"{part}.{style}"
+    lines = files.get(name, [])
+    streams = [other for other in files if re.fullmatch(rf"{re.escape(name)}\.ref\d+", other)]
+    for stream in streams:
+        _check_lengths(files, name, stream)
+    return Split(lines=lines, references=[[r for s in streams if (r := files[s][i])] for i in range(len(lines))])
+
+
+def _aligned(files: dict[str, list[str]], part: str, styles: list[str]) -> list[tuple[str, str]]:
+    first, second = (f"{part}.{style}" for style in styles)
+    _check_lengths(files, first, second)
+    return list(zip(files.get(first, []), files.get(second, []), strict=True))
+
+
+def _check_lengths(files: dict[str, list[str]], first: str, second: str) -> None:
+    counts = [len(files.get(name, [])) for name in (first, second)]
+    if counts[0] != counts[1]:
+        raise UserError(f"{first}.txt and {second}.txt must match line for line, but have {counts[0]} and {counts[1]}")
+
+
+def too_long(line: str, max_words: int) -> bool:
+    return len(line.encode()) > BYTES_PER_WORD * max_words or len(WORD.findall(line)) > max_words
+
+
+def _clean(corpus: Corpus, pairs: list[tuple[str, str]], max_words: int) -> None:
+    """Drop what must not be trained on, and set dev sentences aside where there are none."""
+
+    for style, lines in enumerate(corpus.train):
+        if all(too_long(line, max_words) for line in corpus.dev[style].lines if line):
+            usable = sorted({line for line in lines if line and not too_long(line, max_words)})
+            carved = random.Random(0).sample(usable, min(MAX_CARVED_DEV, len(usable) // 10))
+            corpus.dev[style] = Split(lines=carved, references=[[] for _ in carved])
+    splits = corpus.dev + corpus.test
+    held_out = {fingerprint(t) for split in splits for texts in (split.lines, *split.references) for t in texts}
+    ambiguous = set(corpus.train[0]) & set(corpus.train[1])
+
+    def fault(line: str) -> str | None:
+        if too_long(line, max_words):
+            return f"over {max_words} words (data.max_words)"
+        return "also in dev or test" if fingerprint(line) in held_out else None
+
+    for style, name in enumerate(corpus.styles):
+        lines = [line for line in corpus.train[style] if line]
+        faults = {line: fault(line) or ("in both styles" if line in ambiguous else None) for line in lines}
+        corpus.train[style] = kept = [line for line, reason in faults.items() if not reason]
+        dropped = Counter(filter(None, faults.values())) + Counter(repeated=len(lines) - len(faults))
+        report = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items()) or "none"
+        if len(kept) < MIN_SENTENCES:
+            raise UserError(
+                f"style {name!r} has {len(kept)} usable sentences, and needs {MIN_SENTENCES} (dropped: {report})"
+            )
+        say(f"{name}: {len(kept):,} training sentences; dropped {report}")
+    corpus.pairs = [pair for pair in pairs if all(line and not fault(line) for line in pair)]
+    if pairs:
+        say(f"{len(corpus.pairs):,} parallel pairs; dropped {len(pairs) - len(corpus.pairs):,}")

@@ -1,0 +1,1 @@
+"""Scoring rewrites with judges that take no part in training."""

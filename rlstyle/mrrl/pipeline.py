@@ -1,0 +1,90 @@
+"""The method from end to end: scorers, pseudo-pairs, warm-up, reinforcement learning, distillation."""
+
+from functools import partial
+from pathlib import Path
+
+from rlstyle.config import Fit
+from rlstyle.errors import UserError
+from rlstyle.files import read_json, write_json
+from rlstyle.mrrl.dev import assess
+from rlstyle.mrrl.job import Job
+from rlstyle.mrrl.pairs import Pair, select_pairs, write_candidates
+from rlstyle.mrrl.pseudo import PAIRS, make_pseudo_pairs
+from rlstyle.mrrl.reinforce import reinforce
+from rlstyle.mrrl.scorers import prepare_scorers
+from rlstyle.policy.learner import Example
+from rlstyle.progress import say
+from rlstyle.stages import Stage, Summary
+
+MIN_PAIRS = 10
+
+
+def train(job: Job) -> Stage:
+    """Run every stage, and return the one whose policies score best on dev data."""
+    config, run = job.config, job.stages.run
+    scorers = prepare_scorers(job)
+    models: list[Stage] = []
+
+    def best() -> Stage:
+        return max(models, key=lambda stage: stage.summary["score"])
+
+    def supervise(name: str, pairs: list[list[Pair]], settings: Fit) -> None:
+        inputs = [*scorers, pairs, settings, config.dev, job.reward_inputs() if config.rewards.custom else None]
+        models.append(run(name, inputs, partial(_supervise, job=job, name=name, pairs=pairs, settings=settings)))
+
+    def improve(name: str, steps: int) -> None:
+        if steps:
+            inputs = [models[-1], config.rl.model_dump(exclude={"steps"}), steps, job.reward_inputs()]
+            models.append(run(name, inputs, partial(reinforce, job=job, name=name, start=models[-1], steps=steps)))
+
+    supervise("warmup", _warmup_pairs(job, scorers), config.warmup)
+    improve("rl", config.rl.steps)
+
+    if config.distill.steps:
+        inputs = [best(), config.distill.sentences, config.distill.candidates, job.filter_inputs(), job.reward_inputs()]
+        pairs = read_json(run("teacher", inputs, partial(_teach, job=job, teacher=best())).folder / PAIRS)
+        if min(map(len, pairs)) < MIN_PAIRS:
+            say(f"distill: skipped, because fewer than {MIN_PAIRS} rewrites in a direction passed the filter")
+        else:
+            supervise("distill", pairs, config.distill)
+            improve("distill-rl", config.distill.rl_steps)
+    return best()
+
+
+def _warmup_pairs(job: Job, scorers: list[Stage]) -> list[list[Pair]]:
+    """Every pair teaches both directions."""
+    pairs = list(job.corpus.pairs)
+    if job.config.pairs.given == "join":
+        to_first, to_second = read_json(make_pseudo_pairs(job, scorers).folder / PAIRS)
+        pairs += [(y, x) for x, y in to_first] + [(x, y) for x, y in to_second]
+    if len(pairs) < MIN_PAIRS and job.config.warmup.steps:
+        raise UserError(
+            f"only {len(pairs)} pairs are left to warm up on; "
+            "lower filter.style_threshold or filter.content_threshold, or give more text"
+        )
+    return [[(second, first) for first, second in pairs], pairs]
+
+
+def _supervise(folder: Path, job: Job, name: str, pairs: list[list[Pair]], settings: Fit) -> Summary:
+    def examples(target: int) -> list[Example]:
+        sources = job.backbone.codec.sources([source for source, _ in pairs[target]])
+        return list(zip(sources, job.backbone.codec.targets([rewrite for _, rewrite in pairs[target]]), strict=True))
+
+    policies, losses = job.fit_policies(folder, name, examples, settings)
+    scores, samples = assess(job, policies)
+    job.write_logs(folder, [*losses, {f"dev/{key}": value for key, value in scores.items()}], samples)
+    return scores
+
+
+def _teach(folder: Path, job: Job, teacher: Stage) -> Summary:
+    config, pairs = job.config, []
+    for target, policy in enumerate(job.load_policies(teacher)):
+        texts = job.sentences(1 - target, config.distill.sentences)
+        seed, title = job.stages.seed_for(f"teacher {target}"), f"writing pairs ({job.corpus.styles[target]})"
+        rewrites = write_candidates(
+            policy.snapshot(), policy.codec.sources(texts), config.distill.candidates, seed, title
+        )
+        candidates = list(zip(texts, rewrites, strict=True))
+        pairs.append(select_pairs(job.panel, candidates, target, config.filter, config.rewards))
+    write_json(folder / PAIRS, pairs, None)
+    return {"kept": sum(map(len, pairs))}

@@ -1,0 +1,70 @@
+"""The stages that make pseudo-pairs: tag, mask, infill, filter."""
+
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+
+from rlstyle.config import Rewards
+from rlstyle.files import read_json, write_json
+from rlstyle.mrrl.job import Job
+from rlstyle.mrrl.masking import choose_masks, pieces
+from rlstyle.mrrl.pairs import select_pairs, write_candidates
+from rlstyle.mrrl.tagger import lexicon_tags, train_and_tag, word_states
+from rlstyle.rewards.lexicon import Lexicon
+from rlstyle.rewards.textcnn import StyleClassifier
+from rlstyle.stages import Stage, Summary
+
+PAIRS = "pairs.json"  # For each target, a list of source and rewrite.
+
+
+def make_pseudo_pairs(job: Job, scorers: list[Stage]) -> Stage:
+    config, run = job.config, job.stages.run
+    inputs = [job.stages.done["lexicon"], config.tagger, config.pairs.sentences, config.model.precision]
+    tags = run("tagger", inputs, partial(_tag, job=job))
+    infills = run("infills", [tags, *scorers, config.pairs], partial(_infill, job=job, tags=tags))
+    return run("pairs", [infills, *job.filter_inputs()], partial(_select, job=job, infills=infills))
+
+
+def _tag(folder: Path, job: Job) -> Summary:
+    lexicon, settings = Lexicon.load(job.stages.done["lexicon"].folder), job.config.tagger
+    texts = [job.sentences(style, job.config.pairs.sentences) for style in (0, 1)]
+    labels = [row for style in (0, 1) for row in lexicon_tags(lexicon, texts[style], style, settings.lexicon_ratio)]
+    tags = train_and_tag(word_states(job.backbone, texts[0] + texts[1]), labels, settings)
+    write_json(folder / "tags.json", [(texts[0], tags[: len(texts[0])]), (texts[1], tags[len(texts[0]) :])], None)
+    return {"share_tagged": fmean(tag for row in tags for tag in row)}
+
+
+def _infill(folder: Path, job: Job, tags: Stage) -> Summary:
+    settings, done = job.config.pairs, job.stages.done
+    classifier = StyleClassifier(done["lexicon"].folder, done["classifier"].folder)
+    infillers = [policy.snapshot() for policy in job.load_policies(done["infillers"])]
+
+    def candidates(style: int, texts: list[str], tagged: list[list[bool]]) -> list[tuple[str, list[str]]]:
+        masks = choose_masks(
+            [classifier.lexicon.ids(text) for text in texts],
+            tagged,
+            lambda rows: classifier.probabilities(rows, style).tolist(),
+            settings.entropy_threshold,
+            settings.mask_rate,
+        )
+        masked = {text: pieces(text, mask) for text, mask in zip(texts, masks, strict=True) if mask}
+        sources = job.backbone.codec.masked_sources(list(masked.values()))
+        seed, title = job.stages.seed_for(f"infills {style}"), f"infilling ({job.corpus.styles[style]})"
+        rewrites = write_candidates(infillers[1 - style], sources, settings.candidates, seed, title)
+        rows = list(zip(masked, rewrites, strict=True))
+        if settings.variant == "extended":
+            refills = write_candidates(infillers[style], sources, 1, seed, title)
+            rows += [(refill, ys) for (x, ys), own in zip(rows, refills, strict=True) for refill in own if refill != x]
+        return rows
+
+    by_style = [candidates(style, *rows) for style, rows in enumerate(read_json(tags.folder / "tags.json"))]
+    write_json(folder / "candidates.json", by_style[::-1], None)
+    return {}
+
+
+def _select(folder: Path, job: Job, infills: Stage) -> Summary:
+    # Ranked by the default rewards, so that other weights leave these pairs and the warm-up as they are.
+    candidates = read_json(infills.folder / "candidates.json")
+    pairs = [select_pairs(job.panel, candidates[target], target, job.config.filter, Rewards()) for target in (0, 1)]
+    write_json(folder / PAIRS, pairs, None)
+    return {"offered": sum(map(len, candidates)), "kept": sum(map(len, pairs))}

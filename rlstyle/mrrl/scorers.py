@@ -1,0 +1,100 @@
+"""The stages that make the backbone and the frozen scorers, and seat those on the panel."""
+
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+from tempfile import TemporaryDirectory
+
+import torch
+
+from rlstyle.config import TINY
+from rlstyle.mrrl.infill import infilling_examples
+from rlstyle.mrrl.job import Job
+from rlstyle.mrrl.tagger import lexicon_tags
+from rlstyle.policy.backbone import describe_backbone
+from rlstyle.policy.learner import Example
+from rlstyle.rewards.arae import AdversarialSimilarity, train_arae
+from rlstyle.rewards.bleurt import Bleurt
+from rlstyle.rewards.content import ContentReward
+from rlstyle.rewards.custom import CustomReward
+from rlstyle.rewards.lexicon import Lexicon
+from rlstyle.rewards.mis import RoundTripReward
+from rlstyle.rewards.naturalness import NaturalnessReward
+from rlstyle.rewards.textcnn import StyleClassifier, train_classifier
+from rlstyle.stages import Stage, Summary
+from rlstyle.tiny import make_tiny_bart, make_tiny_nli
+
+
+def prepare_scorers(job: Job) -> list[Stage]:
+    """Returns the stages behind the three scorers that every run has: style, content and naturalness."""
+    config, run, add = job.config, job.stages.run, job.panel.add
+    model, rewards = config.model, config.rewards
+    checkpoint = [model.backbone, job.outside.get("model.backbone files"), model.language, model.vocabulary]
+    backbone = run("backbone", checkpoint, partial(_backbone, job=job))
+
+    # Checkpoints named by the user load first, so that a wrong name fails before any training.
+    if "mis" in rewards.active:
+        nli = rewards.nli_model
+        if nli == TINY:
+            nli = str(run("tiny-nli", [], partial(make_tiny_nli, texts=job.corpus.texts())).folder)
+        add("mis", partial(RoundTripReward, rewards.mis_checkpoint, nli))
+    if config.filter.content_scorer == "bleurt":
+        add("bleurt", partial(Bleurt, rewards.bleurt_checkpoint))
+    for name in rewards.custom.keys() & rewards.active:
+        add(name, partial(CustomReward, rewards.custom[name], job.working_folder, job.corpus.styles))
+
+    lexicon = run("lexicon", [backbone], partial(_lexicon, job=job))
+    add("content", partial(ContentReward, lexicon.folder))
+    classifier = run("classifier", [lexicon, config.classifier], partial(_classifier, job=job, lexicon=lexicon))
+    add("style", partial(StyleClassifier, lexicon.folder, classifier.folder))
+    if "asr" in rewards.active:
+        words, train = Lexicon.load(lexicon.folder), job.corpus.train
+        arae = run(
+            "arae", [lexicon, config.arae], partial(train_arae, lexicon=words, train=train, settings=config.arae)
+        )
+        add("asr", partial(AdversarialSimilarity, lexicon.folder, arae.folder))
+    inputs = [lexicon, model, config.infiller, config.tagger.lexicon_ratio]
+    infillers = run("infillers", inputs, partial(_infillers, job=job, lexicon=lexicon))
+    add("naturalness", partial(NaturalnessReward, backbone.folder, infillers.folder, model.precision))
+    return [classifier, infillers]
+
+
+def _backbone(folder: Path, job: Job) -> Summary:
+    model, texts = job.config.model, job.corpus.texts()
+    with TemporaryDirectory() as scratch:
+        if model.backbone == TINY:
+            make_tiny_bart(Path(scratch), texts)
+        name = scratch if model.backbone == TINY else model.backbone
+        describe_backbone(folder, name, model.language, texts if model.vocabulary == "corpus" else None)
+    return {}
+
+
+def _lexicon(folder: Path, job: Job) -> Summary:
+    def embed(words: list[str]) -> torch.Tensor:
+        table = job.backbone.model.get_input_embeddings().weight.cpu()
+        return torch.stack([table[tokens].sum(0) for tokens in job.backbone.codec.tokenise(words)])
+
+    lexicon = Lexicon.build(job.corpus.train, embed)
+    lexicon.save(folder)
+    return {"words": len(lexicon)}
+
+
+def _classifier(folder: Path, job: Job, lexicon: Stage) -> Summary:
+    train_classifier(folder, Lexicon.load(lexicon.folder), job.corpus.train, job.config.classifier)
+    classifier = StyleClassifier(lexicon.folder, folder)
+    rows = [[classifier.lexicon.ids(line) for line in split.lines if line] for split in job.corpus.dev]
+    right = [classifier.probabilities(rows[style], style) > 0.5 for style in (0, 1)]
+    return {"dev_accuracy": 100 * fmean(torch.cat(right).tolist())}
+
+
+def _infillers(folder: Path, job: Job, lexicon: Stage) -> Summary:
+    settings, words = job.config.infiller, Lexicon.load(lexicon.folder)
+
+    def examples(style: int) -> list[Example]:
+        texts = job.sentences(style, max(1, settings.steps * settings.batch_size))
+        tags = lexicon_tags(words, texts, style, job.config.tagger.lexicon_ratio)
+        return infilling_examples(job.backbone.codec, texts, tags)
+
+    _, losses = job.fit_policies(folder, "infiller", examples, settings)
+    job.write_logs(folder, losses, [])
+    return {}

@@ -1,0 +1,134 @@
+"""One step of reinforcement learning with back-translation, for both directions. It needs no Ray."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import torch
+
+from rlstyle.config import Rewards, Rl
+from rlstyle.policy.choice import Sample
+from rlstyle.policy.learner import Example, Experience, Learner
+from rlstyle.policy.likelihood import Group
+from rlstyle.policy.losses import group_advantages
+from rlstyle.policy.seq2seq import Seq2Seq
+from rlstyle.rewards.panel import Panel, Rollouts, Scores, combine
+
+Metrics = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One direction's samples. Flat lists have a row for each distinct sample, in the order of `groups`."""
+
+    sources: list[list[int]]
+    groups: list[list[Sample]]
+    rollouts: Rollouts
+    returns: list[tuple[list[int], Sample]]  # Each output as a source, and its sampled way back.
+    scores: Callable[[], Scores]
+
+
+@dataclass(frozen=True)
+class Lessons:
+    forward: list[Experience]
+    backward: list[Experience]  # For the other policy, as are the examples.
+    back_translations: list[Example]
+    metrics: Metrics
+
+
+@dataclass(frozen=True)
+class Updater:
+    learners: Sequence[Learner]
+    references: Sequence[Seq2Seq]
+    panel: Panel
+    rewards: Rewards
+    settings: Rl
+
+    def update(self, texts: Sequence[list[str]], seed: tuple[int, ...]) -> list[Metrics]:
+        """Learn from `texts[target]`, the sentences to rewrite into each style."""
+        # Both directions sample before either waits for its scores, so reward actors work meanwhile.
+        batches = [self._explore(texts[target], target, (*seed, target)) for target in (0, 1)]
+        lessons = [self._judge(batch) for batch in batches]
+        ppo = self.settings.algorithm == "ppo"
+        for learner, own, other in zip(self.learners, lessons, lessons[::-1], strict=True):
+            own.metrics["loss"] = learner.learn(
+                own.forward + other.backward,
+                other.back_translations,
+                imitation=self.settings.back_translation,
+                passes=self.settings.ppo_passes if ppo else 1,
+                clip=self.settings.ppo_clip if ppo else None,
+            )
+        return [each.metrics for each in lessons]
+
+    def _explore(self, texts: list[str], target: int, seed: tuple[int, ...]) -> Batch:
+        policy, reverse = self.learners[target].policy, self.learners[1 - target].policy
+        codec = policy.codec
+        sources = codec.sources(texts)
+        groups = policy.sample(sources, self.settings.samples, seed=(*seed, 0))
+        output_ids = [sample.tokens for samples in groups for sample in samples]
+        outputs, returns, round_trips = codec.decode(output_ids), [], None
+        if "mis" in self.rewards.active:
+            halfway = codec.sources(outputs)
+            returns = [(y, back) for y, (back,) in zip(halfway, reverse.sample(halfway, seed=(*seed, 1)), strict=True)]
+            round_trips = codec.decode([back.tokens for _, back in returns])
+        repeated = [text for text, samples in zip(texts, groups, strict=True) for _ in samples]
+        rollouts = Rollouts(repeated, outputs, target, round_trips, output_ids)
+        return Batch(sources, groups, rollouts, returns, self.panel.submit(self.rewards.active, rollouts))
+
+    def _judge(self, batch: Batch) -> Lessons:
+        samples = [sample for group in batch.groups for sample in group]
+        counts = [sample.count for sample in samples]
+        divergences = self._divergences(batch, samples)
+        scores = batch.scores()
+        totals = combine(scores, self.rewards)
+        penalised = [total - self.settings.kl * kl for total, kl in zip(totals, divergences, strict=True)]
+        forward = experiences(batch.sources, batch.groups, advantages(penalised, batch.groups))
+
+        backward = []
+        if batch.returns:
+            gains = advantages([self.rewards.active["mis"] * score for score in scores["mis"]], batch.groups)
+            backward = [
+                Experience(y, [Sample(back.tokens, back.log_prob, count)], [gain])
+                for (y, back), count, gain in zip(batch.returns, counts, gains, strict=True)
+            ]
+
+        measured = {
+            "reward": totals,
+            **{f"reward/{name}": values for name, values in scores.items()},
+            "kl": divergences,
+            "entropy": [-sample.log_prob for sample in samples],
+            "length": [len(sample.tokens) for sample in samples],
+        }
+        metrics = {name: fmean(values, counts) for name, values in measured.items()}
+        metrics["distinct"] = len(samples) / sum(counts)
+        return Lessons(forward, backward, self._back_translations(batch.rollouts, totals), metrics)
+
+    @torch.no_grad()
+    def _divergences(self, batch: Batch, samples: list[Sample]) -> list[float]:
+        """Each sample's log-probability under the policy, less that under the reference."""
+        if not self.references:
+            return [0.0] * len(samples)
+        groups = [Group(x, [y.tokens for y in ys]) for x, ys in zip(batch.sources, batch.groups, strict=True)]
+        anchors = self.references[batch.rollouts.target].log_probs(groups).sum(1).tolist()
+        return [sample.log_prob - anchor for sample, anchor in zip(samples, anchors, strict=True)]
+
+    def _back_translations(self, rollouts: Rollouts, totals: list[float]) -> list[Example]:
+        """Each source's best rewrite, as an input from which the other policy must recover the source."""
+        if not self.settings.back_translation:
+            return []
+        ranked = sorted(zip(totals, rollouts.sources, rollouts.outputs, strict=True))
+        best = {source: output for _, source, output in ranked if output and output != source}
+        codec = self.learners[0].policy.codec
+        return list(zip(codec.sources(list(best.values())), codec.targets(list(best)), strict=True))
+
+
+def advantages(rewards: Sequence[float], groups: Sequence[list[Sample]]) -> list[float]:
+    """Rewards against their source's mean, or against the batch's where each source was sampled only once."""
+    counts = [sample.count for samples in groups for sample in samples]
+    owners = [index if sum(counts) > len(groups) else 0 for index, samples in enumerate(groups) for _ in samples]
+    return group_advantages(torch.tensor(rewards), torch.tensor(counts), torch.tensor(owners)).tolist()
+
+
+def experiences(sources: Sequence[list[int]], groups: Sequence[list[Sample]], gains: list[float]) -> list[Experience]:
+    flat = iter(gains)
+    return [Experience(x, samples, [next(flat) for _ in samples]) for x, samples in zip(sources, groups, strict=True)]

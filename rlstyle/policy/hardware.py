@@ -1,0 +1,49 @@
+"""Which device and number format this machine is fastest in."""
+
+from typing import Literal, get_args
+
+import torch
+from accelerate import PartialState
+
+from rlstyle.errors import UserError, unknown
+
+Precision = Literal["fp32", "bf16", "int8"]
+
+
+def default_device() -> torch.device:
+    device = PartialState().device
+    return device if device.type == "cuda" else torch.device("cpu")
+
+
+def cpu_has(*features: str) -> bool:
+    capabilities = torch.cpu.get_capabilities()
+    return any(capabilities.get(feature) for feature in features)
+
+
+def training_precision(device: torch.device) -> Precision:
+    """bf16 where the hardware multiplies it natively; emulated, it is slower than fp32."""
+    if device.type == "cuda":
+        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
+    return "bf16" if cpu_has("avx512_bf16", "amx_bf16", "bf16") else "fp32"
+
+
+def inference_precision(device: torch.device) -> Precision:
+    """int8 needs VNNI: without it, x86 saturates intermediate sums and gives wrong products."""
+    if device.type == "cpu" and cpu_has("avx512_vnni", "avx_vnni", "amx_int8"):
+        return "int8"
+    return training_precision(device)
+
+
+def activation_dtype(precision: Precision) -> torch.dtype:
+    return torch.bfloat16 if precision == "bf16" else torch.float32
+
+
+def supported(precision: Precision) -> Precision:
+    if precision not in get_args(Precision):
+        raise unknown("precision", precision, get_args(Precision))
+    if precision != "fp32" and precision not in (choose(default_device()) for choose in _FASTEST):
+        raise UserError(f"this machine has no native {precision}; leave the precision unset")
+    return precision
+
+
+_FASTEST = (training_precision, inference_precision)

@@ -1,0 +1,100 @@
+"""Gradient steps on one policy, from rewarded samples, from examples to imitate, or from both."""
+
+import math
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from rlstyle.errors import UserError
+from rlstyle.policy.choice import Sample
+from rlstyle.policy.likelihood import Group
+from rlstyle.policy.losses import imitation_loss, ppo_loss, reinforce_loss
+from rlstyle.policy.policy import Policy
+from rlstyle.progress import track
+
+Example = tuple[list[int], list[int]]  # Source and target.
+
+MAX_GRADIENT_NORM = 1.0
+
+
+@dataclass(frozen=True)
+class Experience:
+    source: list[int]
+    samples: list[Sample]
+    advantages: list[float]
+
+
+class Learner:
+    def __init__(self, policy: Policy, learning_rate: float) -> None:
+        self.policy = policy
+        self.parameters = list(policy.weights.values())
+        self.optimizer = torch.optim.AdamW(self.parameters, lr=learning_rate, weight_decay=0.0, fused=True)
+
+    def learn(
+        self,
+        experiences: Sequence[Experience] = (),
+        examples: Sequence[Example] = (),
+        imitation: float = 1.0,
+        passes: int = 1,
+        clip: float | None = None,
+    ) -> float:
+        """REINFORCE, or PPO if there is a `clip`, plus `imitation` times the examples' loss. Returns the first loss.
+
+        Both terms are means over tokens, in which a sample counts once for each time it was drawn.
+        """
+        drawn = sum(sample.count * len(sample.tokens) for each in experiences for sample in each.samples)
+        shown = sum(len(target) for _, target in examples)
+        # A group without any advantage has no gradient.
+        useful = [each for each in experiences if any(each.advantages)]
+        groups = [Group(each.source, [sample.tokens for sample in each.samples]) for each in useful]
+        groups += [Group(source, [target]) for source, target in examples]
+        if not groups:
+            return 0.0
+        shares = [sample.count / drawn for each in useful for sample in each.samples]
+        weights = self._token_weights(groups, shares + [imitation / shown for _ in examples])
+        advantages = weights.new_tensor([advantage for each in useful for advantage in each.advantages])
+        sampled, imitated = slice(len(shares)), slice(len(shares), None)
+
+        losses: list[float] = []
+        for _ in range(passes):
+            log_probs = self.policy.log_probs(groups)
+            if not losses:
+                old_log_probs = log_probs.detach()[sampled]
+            if clip is None:
+                loss = reinforce_loss(log_probs[sampled], advantages, weights[sampled])
+            else:
+                loss = ppo_loss(log_probs[sampled], old_log_probs, advantages, weights[sampled], clip)
+            losses.append(self._descend(loss + imitation_loss(log_probs[imitated], weights[imitated])))
+        return losses[0]
+
+    def _token_weights(self, groups: Sequence[Group], shares: list[float]) -> Tensor:
+        lengths = torch.tensor([len(target) for group in groups for target in group.targets])
+        inside = torch.arange(int(lengths.max())) < lengths[:, None]
+        return (inside * torch.tensor(shares)[:, None]).to(self.policy.device)
+
+    def _descend(self, loss: Tensor) -> float:
+        self.optimizer.zero_grad()
+        loss.backward()
+        norm = torch.nn.utils.clip_grad_norm_(self.parameters, MAX_GRADIENT_NORM, foreach=True)
+        if not math.isfinite(norm):
+            raise UserError("training diverged: the gradient is not finite; try a lower learning rate")
+        self.optimizer.step()
+        return loss.item()
+
+
+def fit(
+    policy: Policy, examples: Sequence[Example], steps: int, batch_size: int, rate: float, title: str
+) -> list[float]:
+    """Supervised training with a short ramp and a linear decay. Returns each step's loss."""
+    learner = Learner(policy, rate)
+    queue: list[Example] = []
+    losses = []
+    for step in track(range(steps), title):
+        learner.optimizer.param_groups[0]["lr"] = rate * min((step + 1) / (1 + steps // 20), 1.05 - step / steps, 1)
+        while len(queue) < batch_size:
+            queue = random.sample(examples, len(examples)) + queue
+        losses.append(learner.learn(examples=[queue.pop() for _ in range(batch_size)]))
+    return losses

@@ -1,0 +1,91 @@
+"""Linear layers, where nearly all of the time goes."""
+
+import platform
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from rlstyle.policy.hardware import Precision, activation_dtype
+
+Linear = Callable[[Tensor], Tensor]
+
+CAN_PACK = torch.backends.mkldnn.is_available() and platform.machine().lower() in ("x86_64", "amd64")
+TYPICAL_ROWS = 64
+
+
+def constant_linear(weight: Tensor, bias: Tensor, precision: Precision) -> Linear:
+    """The fastest form of a layer whose weights will not change."""
+    if precision == "int8":
+        return QuantisedLinear(weight, bias)
+    dtype = activation_dtype(precision)
+    weight, bias = weight.detach().to(dtype), bias.detach().to(dtype)
+    if weight.is_cpu and CAN_PACK:
+        return PackedLinear(weight, bias)
+    return partial(F.linear, weight=weight, bias=bias)
+
+
+class PackedLinear:
+    """Weights laid out once in oneDNN's blocked format, instead of on every call."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        self.weight = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), TYPICAL_ROWS)
+        self.bias = bias
+
+    @cached_property
+    def transposed(self) -> "PackedLinear":
+        return PackedLinear(self.weight.to_dense().T, None)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        if x.requires_grad and torch.is_grad_enabled():
+            return _PackedProduct.apply(x, self)
+        return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, "none", [], "")
+
+
+class _PackedProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, layer: PackedLinear) -> Tensor:
+        ctx.layer = layer
+        return layer(x)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return ctx.layer.transposed(gradient), None
+
+
+class QuantisedLinear:
+    """int8 products with a scale for each token, so that no result depends on its batch. Inference only."""
+
+    def __init__(self, weight: Tensor, bias: Tensor) -> None:
+        integers, scales = _quantise_rows(weight.detach().float())
+        self.weight = torch.ops.onednn.qlinear_prepack(integers, [TYPICAL_ROWS, weight.shape[1]])
+        self.scales = scales.flatten()
+        self.zero_points = torch.zeros(len(weight), dtype=torch.long)
+        self.bias = bias.detach().float()
+
+    def __call__(self, x: Tensor) -> Tensor:
+        integers, scales = _quantise_rows(x)
+        unsigned = integers.view(torch.uint8).bitwise_xor_(128)  # With signed input, oneDNN takes a very slow path.
+        y = torch.ops.onednn.qlinear_pointwise.default(
+            unsigned, 1.0, 128, self.weight, self.scales, self.zero_points, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        return torch.addcmul(self.bias, y, scales, out=y)
+
+
+def _quantise_rows(x: Tensor) -> tuple[Tensor, Tensor]:
+    scratch = x.abs()
+    scales = scratch.amax(-1, keepdim=True).clamp_min_(1e-12).div_(127)
+    return torch.div(x, scales, out=scratch).round_().to(torch.int8), scales
+
+
+class AdaptedLinear:
+    """A constant layer plus a trainable low-rank term."""
+
+    def __init__(self, base: Linear, down: Tensor, up: Tensor, scale: float) -> None:
+        self.base, self.down, self.up, self.scale = base, down.T, up.T, scale
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return self.base(x).addmm_(x @ self.down, self.up, alpha=self.scale)

@@ -1,0 +1,87 @@
+"""What every model can do, trainable or frozen: sample, rewrite and score, at any batch size."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
+
+import torch
+from torch import Tensor
+
+from rlstyle.policy.backbone import Backbone
+from rlstyle.policy.choice import Decoding, Request, Sample
+from rlstyle.policy.likelihood import Forest, Group, PrefixTree
+from rlstyle.policy.network import Network
+from rlstyle.policy.static_sampler import StaticSampler
+from rlstyle.policy.tree_sampler import TreeSampler
+
+# Limits on one batch, for a CPU and for a GPU.
+SAMPLING_TOKENS = {"cpu": 8_192, "cuda": 32_768}
+SCORING_TOKENS = {"cpu": 2_048, "cuda": 8_192}
+ATTENTION_CELLS = {"cpu": 100_000, "cuda": 8_000_000}
+
+
+class Seq2Seq(ABC):
+    def __init__(self, backbone: Backbone) -> None:
+        self.backbone, self.codec = backbone, backbone.codec
+        self.device: torch.device = backbone.model.device
+        self._static_sampler = StaticSampler(self.network, backbone.vocabulary)
+
+    @abstractmethod
+    def network(self) -> Network:
+        """The model's present weights."""
+
+    @torch.no_grad()
+    def sample(
+        self, sources: Sequence[list[int]], draws: int = 1, temperature: float = 1.0, seed: tuple[int, ...] = (0,)
+    ) -> list[list[Sample]]:
+        """Each source's distinct samples, with their counts. Temperature 0 is greedy."""
+        decoding = Decoding(self.codec.prompt, self.codec.end, draws, temperature)
+        requests = [Request(source, self.codec.output_limit(source), (*seed, i)) for i, source in enumerate(sources)]
+        network = self.network() if self.device.type == "cpu" else None
+        budget = SAMPLING_TOKENS[self.device.type] // (draws + 1)
+        samples: dict[int, list[Sample]] = {}
+        for indices in batches([len(source) for source in sources], lambda rows, width: rows * width <= budget):
+            batch = [requests[i] for i in indices]
+            drawn = (
+                TreeSampler(network, batch, decoding).run() if network else self._static_sampler.run(batch, decoding)
+            )
+            samples.update(zip(indices, drawn, strict=True))
+        return [samples[i] for i in range(len(sources))]
+
+    def greedy(self, sources: Sequence[list[int]]) -> list[list[int]]:
+        return [samples[0].tokens for samples in self.sample(sources, temperature=0)]
+
+    def rewrite(self, texts: Sequence[str]) -> list[str]:
+        return self.codec.decode(self.greedy(self.codec.sources(texts)))
+
+    def log_probs(self, groups: Sequence[Group]) -> Tensor:
+        """Each token's log-probability, a row for each target in order: [R, T], zero past a target's end."""
+        network, vocabulary = self.network(), self.backbone.vocabulary
+        trees = [PrefixTree(group, self.codec.prompt, vocabulary) for group in groups]
+        steps = max(len(target) for group in groups for target in group.targets)
+        firsts = [0, *accumulate(len(group.targets) for group in groups)]
+
+        def fits(rows: int, width: int) -> bool:
+            kind = self.device.type
+            return rows * width <= SCORING_TOKENS[kind] and rows * width**2 <= ATTENTION_CELLS[kind]
+
+        parts, order = [], []
+        for indices in batches([len(tree) for tree in trees], fits):
+            batch = [trees[i] for i in indices]
+            forest = Forest.of(batch, vocabulary)
+            logits = network.head.logits(forest.states(network), forest.nodes, forest.own)
+            parts.append(forest.pick(logits.log_softmax(-1), batch, steps))
+            order += [row for i in indices for row in range(firsts[i], firsts[i + 1])]
+        return torch.cat(parts)[torch.tensor(order).argsort()]
+
+
+def batches(sizes: Sequence[int], fits: Callable[[int, int], bool]) -> Iterator[list[int]]:
+    """Indices in batches of like size, each as large as `fits(rows, largest size)` allows."""
+    batch: list[int] = []
+    for index in sorted(range(len(sizes)), key=lambda index: -sizes[index]):
+        if batch and not fits(len(batch) + 1, sizes[batch[0]]):
+            yield batch
+            batch = []
+        batch.append(index)
+    if batch:
+        yield batch

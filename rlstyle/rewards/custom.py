@@ -1,0 +1,53 @@
+"""A user's own reward function, called as TRL calls one."""
+
+import asyncio
+import inspect
+import pkgutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from rlstyle.errors import UserError
+from rlstyle.files import digest_files
+from rlstyle.rewards.panel import Rollouts
+
+
+def import_function(path: str, folder: Path) -> Callable[..., Any]:
+    """Resolve `package.module:function`, looking in `folder` too."""
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    try:
+        function = pkgutil.resolve_name(path)
+    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
+        raise UserError(f"cannot import the reward {path}: {error}") from None
+    if not callable(function):
+        raise UserError(f"the reward {path} is not a function; write it as module:function")
+    return function
+
+
+def code_digest(path: str, folder: Path) -> str:
+    """A digest of the function's module, so that editing a reward invalidates what it trained."""
+    file = getattr(inspect.getmodule(import_function(path, folder)), "__file__", None)
+    return digest_files([Path(file)] if file else [])
+
+
+class CustomReward:
+    def __init__(self, path: str, folder: Path, styles: list[str]) -> None:
+        self.path, self.function, self.styles = path, import_function(path, folder), styles
+
+    def __call__(self, rollouts: Rollouts) -> list[float]:
+        count = len(rollouts.outputs)
+        try:
+            scores = self.function(
+                prompts=rollouts.sources,
+                completions=rollouts.outputs,
+                completion_ids=rollouts.output_ids,
+                source_style=[self.styles[1 - rollouts.target]] * count,
+                target_style=[self.styles[rollouts.target]] * count,
+            )
+            if inspect.iscoroutine(scores):
+                scores = asyncio.run(scores)
+            return [0.0 if score is None else float(score) for score in scores]
+        except Exception as error:
+            raise UserError(f"the reward {self.path} failed: {error!r}") from error

@@ -1,0 +1,63 @@
+"""The style reward: a TextCNN's probability of the target style."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from rlstyle.config import Fit
+from rlstyle.progress import track
+from rlstyle.rewards.lexicon import PAD, UNKNOWN, Lexicon, balanced_batch, padded
+from rlstyle.rewards.panel import Rollouts
+
+WEIGHTS = "textcnn.safetensors"
+EMBEDDING, FILTERS, WIDTHS = 128, 64, (1, 3, 5)
+WORD_DROPOUT = 0.1  # It also teaches the classifier to read masked sentences.
+BATCH = 512
+
+
+class TextCnn(nn.Module):
+    def __init__(self, embedding: nn.Embedding) -> None:
+        super().__init__()
+        self.embedding = embedding
+        self.filters = nn.ModuleList(nn.Conv1d(EMBEDDING, FILTERS, width, padding="same") for width in WIDTHS)
+        self.output = nn.Sequential(nn.Dropout(0.3), nn.Linear(FILTERS * len(WIDTHS), 2))
+
+    def forward(self, ids: Tensor) -> Tensor:
+        embedded = self.embedding(ids).mT
+        features = torch.cat([convolve(embedded) for convolve in self.filters], 1).relu() * (ids != PAD)[:, None]
+        return self.output(features.amax(2))
+
+
+class StyleClassifier:
+    def __init__(self, lexicon_folder: Path, folder: Path) -> None:
+        self.lexicon = Lexicon.load(lexicon_folder)
+        self.network = TextCnn(nn.Embedding(len(self.lexicon), EMBEDDING)).eval()
+        self.network.load_state_dict(load_file(folder / WEIGHTS))
+
+    @torch.no_grad()
+    def probabilities(self, rows: Sequence[list[int]], style: int) -> Tensor:
+        logits = [self.network(padded(rows[start : start + BATCH])) for start in range(0, len(rows), BATCH)]
+        return torch.cat(logits).softmax(1)[:, style]
+
+    def __call__(self, rollouts: Rollouts) -> list[float]:
+        rows = [self.lexicon.ids(text) for text in rollouts.outputs]
+        return (self.probabilities(rows, rollouts.target) * torch.tensor([bool(row) for row in rows])).tolist()
+
+
+def train_classifier(folder: Path, lexicon: Lexicon, train: list[list[str]], settings: Fit) -> None:
+    rows = [[lexicon.ids(line) for line in lines] for lines in train]
+    network = TextCnn(lexicon.embedding(EMBEDDING))
+    optimizer = torch.optim.AdamW(network.parameters(), fused=True)
+    steps = settings.steps_for(sum(map(len, rows)))
+    for step in track(range(steps), "style classifier"):
+        optimizer.param_groups[0]["lr"] = settings.learning_rate * (1 - step / steps)
+        ids, styles = balanced_batch(rows, settings.batch_size)
+        ids = ids.masked_fill((torch.rand(ids.shape) < WORD_DROPOUT) & (ids != PAD), UNKNOWN)
+        optimizer.zero_grad()
+        F.cross_entropy(network(ids), styles).backward()
+        optimizer.step()
+    save_file(network.state_dict(), folder / WEIGHTS)
