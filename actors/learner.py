@@ -1,12 +1,15 @@
-"""Training in a Ray Train worker, with its progress shown by the driver."""
+"""Work in a Ray Train worker, with its progress shown by the driver."""
 
 import os
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
-from typing import Any
-from uuid import uuid4
+from typing import Any, TypeVar
 
 import ray.train
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
@@ -15,53 +18,67 @@ from ray.util.queue import Empty, Queue
 from actors.cluster import connected
 from actors.resources import TOKEN_CPU, Resources, plan_resources
 from actors.rewards import ActorPanel
-from rlstyle import progress, training
+from rlstyle import progress
 from rlstyle.errors import UserError
-from rlstyle.training import Plan
+from rlstyle.process import tune_process
+from rlstyle.rewards.panel import Panel
+
+T = TypeVar("T")
 
 SECONDS_BETWEEN_POLLS = 1
 
 
-def train_on_ray(plan: Plan) -> None:
-    with connected(), TemporaryDirectory(dir=plan.run.folder, prefix=".ray-") as storage:
+@dataclass(frozen=True)
+class Returned:
+    value: Any
+
+
+def run_on_learner(work: Callable[[Panel], T], shared_folder: Path) -> T:
+    """Call `work` in a learner, with a panel of reward actors. Every node must see `shared_folder`."""
+    with TemporaryDirectory(dir=shared_folder, prefix=".ray-") as storage, connected():
         events, resources = Queue(actor_options={"num_cpus": 0}), plan_resources()
+        learn = partial(_learn, work, resources, events, Path.cwd())
         # Not TorchTrainer: one learner needs no process group, whose store would listen on every interface.
         trainer = DataParallelTrainer(
-            lambda: _learn(plan, resources, events),
+            lambda: learn(),
             scaling_config=ray.train.ScalingConfig(use_gpu=resources.gpu, resources_per_worker={"CPU": TOKEN_CPU}),
-            run_config=ray.train.RunConfig(name=uuid4().hex, storage_path=storage),
+            run_config=ray.train.RunConfig(name=Path(storage).name, storage_path=storage),
         )
         # Off the main thread, Ray Train leaves Ctrl-C to us.
-        outcome: Future[Any] = Future()
-        Thread(target=_fit, args=(trainer, outcome), daemon=True).start()
-        while not outcome.done() or not events.empty():
-            with suppress(Empty):
+        fitted: Future[Any] = Future()
+        Thread(target=_fit, args=(trainer, fitted), daemon=True).start()
+        while True:
+            try:
                 event = events.get(timeout=SECONDS_BETWEEN_POLLS)
-                if isinstance(event, Exception):
-                    raise event
-                if event is None:
-                    break
+            except Empty:
+                if fitted.done():
+                    fitted.result()
+                continue
+            if isinstance(event, progress.Event):
                 progress.emit(event)
-        outcome.result()
+                continue
+            fitted.result()
+            if isinstance(event, UserError):
+                raise event
+            return event.value
 
 
-def _fit(trainer: DataParallelTrainer, outcome: Future[Any]) -> None:
+def _fit(trainer: DataParallelTrainer, fitted: Future[Any]) -> None:
     try:
-        outcome.set_result(trainer.fit())
+        fitted.set_result(trainer.fit())
     except Exception as error:
-        outcome.set_exception(error)
+        fitted.set_exception(error)
 
 
-def _learn(plan: Plan, resources: Resources, events: Queue) -> None:
+def _learn(work: Callable[[Panel], Any], resources: Resources, events: Queue, working_folder: Path) -> None:
     import torch
 
+    tune_process()
     torch.set_num_threads(resources.learner_threads)
     progress.redirect(events.put)
     with suppress(FileNotFoundError):  # Another node need not have the driver's folder.
-        os.chdir(plan.working_folder)
+        os.chdir(working_folder)
     try:
-        training.train(plan, ActorPanel(resources))
+        events.put(Returned(work(ActorPanel(resources))))
     except (UserError, OSError) as error:
         events.put(UserError(str(error)))
-    else:
-        events.put(None)

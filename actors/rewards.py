@@ -7,6 +7,7 @@ import ray
 
 from actors.resources import TOKEN_CPU, Resources
 from rlstyle.errors import UserError
+from rlstyle.process import tune_process
 from rlstyle.rewards.panel import Panel, RewardLoader, Rollouts
 
 
@@ -14,6 +15,7 @@ class RewardActor:
     def load(self, loader: RewardLoader, threads: int) -> None:
         import torch
 
+        tune_process()
         torch.set_num_threads(threads)
         self.reward = loader()
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rlstyle.errors import UserError
+from rlstyle.process import tune_process
 
 INTERRUPTED = 130
 
@@ -48,6 +49,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     arguments.words += rest
 
     from rlstyle import commands
+
+    tune_process()
 
     try:
         getattr(commands, arguments.command)(arguments)

@@ -5,10 +5,11 @@ import sys
 from argparse import Namespace
 from contextlib import nullcontext
 from dataclasses import asdict
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from rlstyle import tables
+from rlstyle import tables, training
 from rlstyle.config import Config
 from rlstyle.corpus import Corpus, load_corpus
 from rlstyle.errors import UserError
@@ -16,7 +17,6 @@ from rlstyle.evaluation import report
 from rlstyle.progress import say
 from rlstyle.recipes import load_config, override
 from rlstyle.run import Run
-from rlstyle.training import Plan, outside_inputs
 
 LINES_AT_ONCE = 2048
 
@@ -26,15 +26,15 @@ def train(arguments: Namespace) -> None:
     if recipe is None and arguments.data is None and not any(each.startswith("data.") for each in overrides):
         recipe = "demo"
     config = load_config(recipe, overrides, arguments.data)
-    corpus, outside = load_corpus(config.data), outside_inputs(config)
+    corpus, outside = load_corpus(config.data), training.outside_inputs(config)
     if config.pairs.given == "replace" and not corpus.pairs:
         raise UserError("pairs.given=replace needs parallel text: pairs.<style>.txt files, or data.aligned=true")
     run = Run((arguments.out or Path("runs", Path(recipe or config.data.folder or "run").stem)).resolve())
     with run.claimed():
         if run.prepare(config, corpus, outside, arguments.overwrite):
-            from actors.learner import train_on_ray
+            from actors.learner import run_on_learner
 
-            train_on_ray(Plan(run, Path.cwd()))
+            run_on_learner(partial(training.train, run, Path.cwd()), run.folder)
         else:
             say(f"{run.folder} has already finished with these settings")
     tables.show_run(run)

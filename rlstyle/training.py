@@ -1,6 +1,5 @@
 """A training run as its two sides see it: what is checked before Ray starts, and what the learner then does."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from rlstyle.config import Config
@@ -12,12 +11,6 @@ from rlstyle.rewards.panel import Panel
 from rlstyle.run import Run, policy_file
 
 CHECKPOINT_KEYS = ("model.backbone", "rewards.mis_checkpoint", "rewards.nli_model", "rewards.bleurt_checkpoint")
-
-
-@dataclass(frozen=True)
-class Plan:
-    run: Run
-    working_folder: Path
 
 
 def outside_inputs(config: Config) -> dict[str, str]:
@@ -33,21 +26,19 @@ def outside_inputs(config: Config) -> dict[str, str]:
     return digests
 
 
-def train(plan: Plan, panel: Panel) -> None:
+def train(run: Run, working_folder: Path, panel: Panel) -> None:
     """Train the prepared run to the end, with its rewards on `panel`."""
     from rlstyle.mrrl import pipeline
     from rlstyle.mrrl.job import Job
-    from rlstyle.stages import Stages
 
-    run, config, outside = plan.run, plan.run.config(), plan.run.manifest()["inputs"]
-    stages = Stages(run.stages, config.seed, outside.pop("data"))
-    best = pipeline.train(Job(config, run.corpus(), stages, panel, outside, plan.working_folder))
+    job = Job.of(run, run.stages, working_folder, panel)
+    best, stages = pipeline.train(job), job.stages
 
     for log in ("metrics.jsonl", "samples.jsonl"):
         files = {name: stage.folder / log for name, stage in stages.done.items() if (stage.folder / log).exists()}
         write_records(run.folder / log, ({"stage": name, **r} for name in files for r in read_records(files[name])))
     table = {n: {"folder": s.folder.name, "seconds": round(s.seconds, 1), **s.summary} for n, s in stages.done.items()}
-    results = {"best": best.name, "rewards": describe_rewards(config), "stages": table}
+    results = {"best": best.name, "rewards": describe_rewards(job.config), "stages": table}
     run.finish(stages.done["backbone"].folder, [policy_file(best.folder, target) for target in (0, 1)], results)
 
 

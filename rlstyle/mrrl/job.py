@@ -14,7 +14,7 @@ from rlstyle.policy.backbone import Backbone
 from rlstyle.policy.learner import Example, fit
 from rlstyle.policy.policy import Policy
 from rlstyle.rewards.panel import Panel
-from rlstyle.run import policy_file
+from rlstyle.run import Run, policy_file
 from rlstyle.stages import Stage, Stages
 
 Records = list[dict[str, Any]]
@@ -28,6 +28,12 @@ class Job:
     panel: Panel
     outside: dict[str, str]  # Digests of the files that settings point to.
     working_folder: Path  # Where the user's reward modules lie.
+
+    @staticmethod
+    def of(run: Run, stage_root: Path, working_folder: Path, panel: Panel) -> "Job":
+        config, outside = run.config(), run.manifest()["inputs"]
+        stages = Stages(stage_root, config.seed, outside.pop("data"))
+        return Job(config, run.corpus(), stages, panel, outside, working_folder)
 
     @cached_property
     def backbone(self) -> Backbone:

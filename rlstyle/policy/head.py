@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from rlstyle.policy.linear import Linear
-from rlstyle.policy.ragged import HIDDEN, Ragged, round_up
+from rlstyle.policy.ragged import HIDDEN, Ragged, padded_size
 
 
 class Vocabulary:
@@ -29,7 +29,7 @@ class Vocabulary:
 
     def table(self, own: Sequence[list[int]]) -> Tensor:
         """Each source's own tokens as a tensor [B, most tokens], padded with -1."""
-        width = round_up(max(map(len, own)), 16 if self.ids.is_cuda else 1)
+        width = padded_size(max(map(len, own)), self.ids.device, 16)
         rows = [tokens + [-1] * (width - len(tokens)) for tokens in own]
         return torch.tensor(rows, dtype=torch.long, device=self.ids.device)
 

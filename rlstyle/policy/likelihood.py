@@ -9,7 +9,7 @@ from torch import Tensor
 
 from rlstyle.policy.head import Vocabulary
 from rlstyle.policy.network import Network, Sources
-from rlstyle.policy.ragged import Ragged, visibility
+from rlstyle.policy.ragged import Ragged, padded_size, visibility
 
 
 @dataclass(frozen=True)
@@ -53,24 +53,41 @@ class Forest:
     nodes: Ragged
     mask: Tensor  # [B, 1, W, W]
     own: Tensor  # [B, most own tokens]
+    places: Tensor  # [R, T]: where each target token lies among the nodes' flattened distributions, or -1.
 
     @staticmethod
-    def of(trees: Sequence[PrefixTree], vocabulary: Vocabulary) -> "Forest":
-        device = vocabulary.ids.device
-        nodes = Ragged.of([tree.ids for tree in trees], [tree.positions for tree in trees], device)
-        mask = visibility([tree.ancestors for tree in trees], nodes.width, nodes.width, device)
-        own = vocabulary.table([tree.own for tree in trees])
-        return Forest(Sources.of([tree.source for tree in trees], device), nodes, mask, own)
+    def of(trees: Sequence[PrefixTree], vocabulary: Vocabulary, steps: int) -> "Forest":
+        device, targets = vocabulary.ids.device, sum(len(tree.paths) for tree in trees)
+        # A GPU records a graph for each shape, so every size is rounded up there.
+        spare = [trees[-1]] * (padded_size(len(trees), device, 8) - len(trees))
+        rows = [*trees, *spare]
+        nodes = Ragged.of([tree.ids for tree in rows], [tree.positions for tree in rows], device)
+        mask = visibility([tree.ancestors for tree in rows], nodes.width, nodes.width, device)
+        own = vocabulary.table([tree.own for tree in rows])
 
-    def states(self, network: Network) -> Tensor:
-        return network.decode(self.nodes, self.mask, network.remember(self.sources))
-
-    def pick(self, log_probs: Tensor, trees: Sequence[PrefixTree], steps: int) -> Tensor:
-        """From every node's distribution [N, V], each target's tokens: [R, T], zero past its end."""
-        places = np.full((sum(len(tree.paths) for tree in trees), steps), -1)
-        rows = iter(places)
-        for start, tree in zip(self.nodes.starts, trees, strict=True):
+        places = np.full((padded_size(targets, device, 128), padded_size(steps, device, 128)), -1)
+        free, stride = iter(places), len(vocabulary) + own.shape[1]
+        for start, tree in zip(nodes.starts, trees, strict=False):
             for path, columns in zip(tree.paths, tree.columns, strict=True):
-                next(rows)[: len(path)] = (start + np.array(path)) * log_probs.shape[1] + columns
-        index = torch.from_numpy(places).to(log_probs.device)
-        return log_probs.flatten().gather(0, index.flatten().clamp(min=0)).view_as(index).masked_fill(index < 0, 0)
+                next(free)[: len(path)] = [(start + node) * stride + c for node, c in zip(path, columns, strict=True)]
+        sources = Sources.of([tree.source for tree in rows], device)
+        return Forest(sources, nodes, mask, own, torch.from_numpy(places).to(device))
+
+    def tensors(self) -> list[Tensor]:
+        """All that tells two forests of one shape apart on a GPU."""
+        rows = [self.sources.tokens, self.nodes]
+        return [
+            *(r.ids for r in rows),
+            *(r.positions for r in rows),
+            self.sources.mask,
+            self.mask,
+            self.own,
+            self.places,
+        ]
+
+    def log_probs(self, network: Network) -> Tensor:
+        """[R, T], zero past a target's end."""
+        states = network.decode(self.nodes, self.mask, network.remember(self.sources))
+        every = network.head.logits(states, self.nodes, self.own).log_softmax(-1).flatten()
+        chosen = every.gather(0, self.places.flatten().clamp(min=0)).view_as(self.places)
+        return chosen.masked_fill(self.places < 0, 0)

@@ -35,7 +35,7 @@ class Policy(Seq2Seq):
             shell = copy.deepcopy(backbone.model, {id(weight): weight for weight in backbone.model.parameters()})
             lora = LoraConfig(r=rank, lora_alpha=LORA_SCALE * rank, target_modules=ADAPTED_MODULES)
             self.model = inject_adapter_in_model(lora, shell).eval()
-        self.weights: dict[str, Tensor] = {name: w for name, w in self.model.named_parameters() if w.requires_grad}
+        self.weights = {name: w for name, w in self.model.named_parameters() if w.requires_grad}
 
     @staticmethod
     def load(backbone: Backbone, file: Path) -> "Policy":

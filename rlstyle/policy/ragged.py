@@ -9,11 +9,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-HIDDEN = -1e9  # Finite, so that a fully masked padding row gives no NaN.
+HIDDEN = -1e9  # Added to a score, it leaves no probability.
 
 
 def round_up(size: int, multiple: int) -> int:
     return -(-size // multiple) * multiple
+
+
+def padded_size(size: int, device: torch.device, least: int) -> int:
+    """On a GPU the next power of two, so that few shapes need a graph. On a CPU, padding only costs."""
+    return max(least, 1 << (size - 1).bit_length()) if size and device.type == "cuda" else size
 
 
 @dataclass(frozen=True)
@@ -30,9 +35,7 @@ class Ragged:
     @staticmethod
     def of(rows: Sequence[list[int]], positions: Sequence[Sequence[int]], device: torch.device) -> "Ragged":
         lengths = [len(row) for row in rows]
-        width, total = max(lengths), sum(lengths)
-        if device.type == "cuda":
-            width = round_up(width, 32)
+        width, total = padded_size(max(lengths), device, 32), sum(lengths)
         flat = np.array([list(chain.from_iterable(rows)), list(chain.from_iterable(positions))])
         filled = (np.arange(width) < np.array(lengths)[:, None]).ravel()
         # oneDNN compiles a kernel for each new size, so sizes are rounded up with at least one dummy token.
@@ -87,8 +90,7 @@ class _Reorder(torch.autograd.Function):
 def visibility(rows: Sequence[list[int]], width: int, keys: int, device: torch.device) -> Tensor:
     """An attention mask [B, 1, W, K] from one bit set of visible keys for each query."""
     size = round_up(keys, 8) // 8
-    packed = b"".join(
-        b"".join(bits.to_bytes(size, "little") for bits in row).ljust(size * width, b"\0") for row in rows
-    )
+    # Padding sees the first key: a row that sees nothing gives NaN gradients in cuDNN's attention.
+    packed = b"".join(bits.to_bytes(size, "little") for row in rows for bits in row + [1] * (width - len(row)))
     visible = np.unpackbits(np.frombuffer(packed, np.uint8).reshape(-1, size), axis=1, count=keys, bitorder="little")
     return torch.where(torch.from_numpy(visible.view(bool)).to(device), 0.0, HIDDEN).view(len(rows), 1, width, keys)

@@ -9,15 +9,16 @@ from torch import Tensor
 
 from rlstyle.policy.backbone import Backbone
 from rlstyle.policy.choice import Decoding, Request, Sample
+from rlstyle.policy.graphs import Recordings
 from rlstyle.policy.likelihood import Forest, Group, PrefixTree
 from rlstyle.policy.network import Network
 from rlstyle.policy.static_sampler import StaticSampler
 from rlstyle.policy.tree_sampler import TreeSampler
 
 # Limits on one batch, for a CPU and for a GPU.
-SAMPLING_TOKENS = {"cpu": 8_192, "cuda": 32_768}
-SCORING_TOKENS = {"cpu": 2_048, "cuda": 8_192}
-ATTENTION_CELLS = {"cpu": 100_000, "cuda": 8_000_000}
+SAMPLING_TOKENS = {"cpu": 8_192, "cuda": 16_384}
+SCORING_TOKENS = {"cpu": 2_048, "cuda": 16_384}
+ATTENTION_CELLS = {"cpu": 100_000, "cuda": 16_000_000}
 
 
 class Seq2Seq(ABC):
@@ -25,6 +26,8 @@ class Seq2Seq(ABC):
         self.backbone, self.codec = backbone, backbone.codec
         self.device: torch.device = backbone.model.device
         self._static_sampler = StaticSampler(self.network, backbone.vocabulary)
+        self._recordings = Recordings()
+        self.weights: dict[str, Tensor] = {}  # Those that train.
 
     @abstractmethod
     def network(self) -> Network:
@@ -56,7 +59,7 @@ class Seq2Seq(ABC):
 
     def log_probs(self, groups: Sequence[Group]) -> Tensor:
         """Each token's log-probability, a row for each target in order: [R, T], zero past a target's end."""
-        network, vocabulary = self.network(), self.backbone.vocabulary
+        vocabulary = self.backbone.vocabulary
         trees = [PrefixTree(group, self.codec.prompt, vocabulary) for group in groups]
         steps = max(len(target) for group in groups for target in group.targets)
         firsts = [0, *accumulate(len(group.targets) for group in groups)]
@@ -65,14 +68,21 @@ class Seq2Seq(ABC):
             kind = self.device.type
             return rows * width <= SCORING_TOKENS[kind] and rows * width**2 <= ATTENTION_CELLS[kind]
 
+        plan = list(batches([len(tree) for tree in trees], fits))
+        # Recordings share their memory, so only one at a time can await its backward pass.
+        replay = self.device.type == "cuda" and (len(plan) == 1 or not torch.is_grad_enabled())
+        network = None if replay else self.network()
         parts, order = [], []
-        for indices in batches([len(tree) for tree in trees], fits):
-            batch = [trees[i] for i in indices]
-            forest = Forest.of(batch, vocabulary)
-            logits = network.head.logits(forest.states(network), forest.nodes, forest.own)
-            parts.append(forest.pick(logits.log_softmax(-1), batch, steps))
-            order += [row for i in indices for row in range(firsts[i], firsts[i + 1])]
+        for indices in plan:
+            forest = Forest.of([trees[i] for i in indices], vocabulary, steps)
+            rows = [row for i in indices for row in range(firsts[i], firsts[i + 1])]
+            parts.append((forest.log_probs(network) if network else self._replay(forest))[: len(rows), :steps])
+            order += rows
         return torch.cat(parts)[torch.tensor(order).argsort()]
+
+    def _replay(self, forest: Forest) -> Tensor:
+        weights = list(self.weights.values()) if torch.is_grad_enabled() else []
+        return self._recordings.run(lambda: forest.log_probs(self.network()), forest.tensors(), weights)
 
 
 def batches(sizes: Sequence[int], fits: Callable[[int, int], bool]) -> Iterator[list[int]]:

@@ -13,9 +13,10 @@ from rlstyle.policy.choice import Decoding, Request, Sample
 from rlstyle.policy.graphs import replayable
 from rlstyle.policy.head import Vocabulary
 from rlstyle.policy.network import Network, Sources
-from rlstyle.policy.ragged import HIDDEN, Ragged, round_up
+from rlstyle.policy.ragged import HIDDEN, Ragged, padded_size, round_up
 
 STEPS_BETWEEN_CHECKS = 4
+MAX_SHAPES = 6  # Each holds its own cache.
 
 
 class StaticSampler:
@@ -27,10 +28,10 @@ class StaticSampler:
 
     def run(self, requests: Sequence[Request], decoding: Decoding) -> list[list[Sample]]:
         device = self.vocabulary.ids.device
-        rows = 1 << (len(requests) - 1).bit_length()
+        rows = padded_size(len(requests), device, 1)
         padded = [*requests, *[requests[0]] * (rows - len(requests))]
-        width = round_up(max(len(request.source) for request in requests), 32)
-        steps = round_up(max(request.limit for request in requests), 32)
+        width = padded_size(max(len(request.source) for request in requests), device, 32)
+        steps = padded_size(max(request.limit for request in requests), device, 2 * width)
         inputs = {
             "ids": torch.tensor([request.source + [0] * (width - len(request.source)) for request in padded]),
             "lengths": torch.tensor([len(request.source) for request in padded]),
@@ -40,6 +41,8 @@ class StaticSampler:
         }
         shape = (decoding.temperature, *(tensor.shape for tensor in inputs.values()))
         if shape not in self.loops:
+            if len(self.loops) == MAX_SHAPES:
+                del self.loops[next(iter(self.loops))]
             self.loops[shape] = _Loop(self.network, decoding, {k: v.to(device) for k, v in inputs.items()})
         tokens, log_probs = self.loops[shape].run(inputs)
         return [_merge(tokens[row], log_probs[row]) for row in range(len(requests))]

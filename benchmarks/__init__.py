@@ -1,0 +1,1 @@
+"""Speed and memory against the stock tools. docs/speed.md has the method and the figures."""

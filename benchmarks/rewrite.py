@@ -1,0 +1,79 @@
+"""Greedy rewriting, from text to text, against CTranslate2 and `generate`."""
+
+from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
+from itertools import cycle, islice
+from pathlib import Path
+from statistics import fmean
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+
+from benchmarks.race import Entry, Result, fastest, race, started
+from benchmarks.stock import CTranslate2, Transformers, convert_to_ctranslate2
+from benchmarks.workload import Workload, from_run, warmed_up
+from rlstyle.policy.hardware import activation_dtype, default_device, inference_precision, training_precision
+from rlstyle.run import Run
+
+MANY = 1000
+
+
+def ours(workload: Workload, restricted: bool) -> Callable[[list[str]], list[str]]:
+    return workload.ours(restricted).snapshot(inference_precision(default_device())).rewrite
+
+
+def measure(arguments: Namespace) -> dict[str, Any]:
+    rounds = arguments.rounds or 3
+    with TemporaryDirectory() as scratch:
+        checkpoint, converted = Path(scratch, "checkpoint"), Path(scratch, "converted")
+        run = Run.finished(arguments.run) if arguments.run else None
+        workload = from_run(run, run.manifest()["best"], checkpoint) if run else warmed_up(arguments.data, checkpoint)
+        convert_to_ctranslate2(workload, converted)
+        texts = list(islice(cycle(workload.texts), MANY))
+
+        ctranslate2 = partial(CTranslate2, workload, converted)
+        dtype, threads = activation_dtype(training_precision(default_device())), torch.get_num_threads()
+        settings: dict[str, Entry] = {
+            f"{workers} workers, batches of {size}": partial(ctranslate2, workers, size, True)
+            for workers in sorted({1, threads})
+            for size in (64, 256)
+        }
+        with started(settings) as pools:
+            best = settings[fastest(race(pools, [texts[:50], texts], 1, "trying CTranslate2's settings"))]
+        assert isinstance(best, partial)
+
+        rows = []
+        for work, inputs, unmeasured, translator in (
+            (f"{MANY:,} sentences", [texts] * (1 + rounds), 1, best.args[:-1]),
+            ("one sentence", [[text] for text in texts[: 20 + 30 * rounds]], 20, (workload, converted, 1, 1)),
+        ):
+            entries: dict[str, Entry] = {
+                "ours": partial(ours, workload, True),
+                "ours, full vocabulary": partial(ours, workload, False),
+                "CTranslate2": partial(CTranslate2, *translator, True),
+                "CTranslate2, full vocabulary": partial(CTranslate2, *translator, False),
+                "generate": partial(Transformers, workload, dtype, "sdpa"),
+                "generate, eager attention": partial(Transformers, workload, dtype, "eager"),
+            }
+            with started(entries) as pools:
+                rows += _rows(work, race(pools, inputs, unmeasured, work))
+    return {"rows": rows}
+
+
+def _rows(work: str, results: dict[str, Result]) -> list[dict[str, Any]]:
+    def texts(result: Result) -> list[str]:
+        return [text for output in result.outputs for text in output]
+
+    return [
+        {
+            "work": work,
+            "contender": name,
+            "ms": 1000 * result.median,
+            "times ours": result.median / results["ours"].median,
+            "peak MB": result.peak_mb,
+            "same as generate": fmean(map(str.__eq__, texts(result), texts(results["generate"]))),
+        }
+        for name, result in results.items()
+    ]
