@@ -21,6 +21,14 @@ PRIVATE = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
 }
+# Idle helpers take time from a laptop's few cores, and each interruption stalls all of the learner's threads.
+QUIET = {
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
+    "RAY_TRAIN_METRICS_ENABLED": "0",
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",
+    "RAY_worker_niceness": "0",
+}
 OBJECT_STORE_BYTES = 200_000_000  # Only text passes through it.
 SECONDS_TO_EXIT = 3
 
@@ -40,7 +48,7 @@ def connected() -> Iterator[None]:
 
 @contextmanager
 def _private_cluster() -> Iterator[None]:
-    environment = PRIVATE | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    environment = PRIVATE | QUIET | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
     earlier = set(psutil.Process().children(recursive=True))
     with (
         TemporaryDirectory() as home,

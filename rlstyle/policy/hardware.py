@@ -35,6 +35,9 @@ def inference_precision(device: torch.device) -> Precision:
 
 
 def activation_dtype(precision: Precision) -> torch.dtype:
+    """What the layers pass to one another. Between int8 products, it is the CPU's fastest float."""
+    if precision == "int8":
+        precision = training_precision(torch.device("cpu"))
     return torch.bfloat16 if precision == "bf16" else torch.float32
 
 

@@ -64,20 +64,22 @@ class QuantisedLinear:
         self.weight = torch.ops.onednn.qlinear_prepack(integers, [TYPICAL_ROWS, weight.shape[1]])
         self.scales = scales.flatten()
         self.zero_points = torch.zeros(len(weight), dtype=torch.long)
-        self.bias = bias.detach().float()
+        self.bias = bias.detach().to(activation_dtype("int8"))
 
     def __call__(self, x: Tensor) -> Tensor:
         integers, scales = _quantise_rows(x)
         unsigned = integers.view(torch.uint8).bitwise_xor_(128)  # With signed input, oneDNN takes a very slow path.
         y = torch.ops.onednn.qlinear_pointwise.default(
-            unsigned, 1.0, 128, self.weight, self.scales, self.zero_points, None, 1.0, 0, torch.float32, "none", [], ""
+            unsigned, 1.0, 128, self.weight, self.scales, self.zero_points, None, 1.0, 0, x.dtype, "none", [], ""
         )
         return torch.addcmul(self.bias, y, scales, out=y)
 
 
 def _quantise_rows(x: Tensor) -> tuple[Tensor, Tensor]:
     scratch = x.abs()
-    scales = scratch.amax(-1, keepdim=True).clamp_min_(1e-12).div_(127)
+    # Positive floats sort like their bits, and the integer maximum is much faster in bf16.
+    largest = scratch.view(torch.int16 if x.dtype == torch.bfloat16 else torch.int32).amax(-1, keepdim=True)
+    scales = largest.view(x.dtype).clamp_min_(1e-12).div_(126)  # Not 127, which bf16 could round up to 128.
     return torch.div(x, scales, out=scratch).round_().to(torch.int8), scales
 
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
+from rlstyle.policy.attention import attention
 from rlstyle.policy.head import Head
 from rlstyle.policy.linear import Linear
 from rlstyle.policy.ragged import Ragged, visibility
@@ -82,11 +82,6 @@ class Network:
     def device(self) -> torch.device:
         return self.head.weight.device
 
-    @property
-    def attention_dtype(self) -> torch.dtype:
-        # The CPU's fused attention is several times slower in bf16 at these lengths.
-        return self.dtype if self.head.weight.is_cuda else torch.float32
-
     def encode(self, sources: Sources) -> Tensor:
         """The encoder's states: [N, D]."""
         return self._run(self.encoder, sources.tokens, sources.mask, None, None)
@@ -95,14 +90,14 @@ class Network:
         states = self.encode(sources)
         projections = [layer.cross_keys_values for layer in self.decoder.layers]
         keys_values = [self._split(each(states), sources.tokens, self.decoder.heads) for each in projections if each]
-        return Memory(keys_values, sources.mask.to(self.attention_dtype))
+        return Memory(keys_values, sources.mask.to(self.dtype))
 
     def decode(self, nodes: Ragged, mask: Tensor, memory: Memory, cache: Cache | None = None) -> Tensor:
         """The decoder's states [N, D], where `mask` [B, 1, W, K] shows each node its ancestors and itself."""
         return self._run(self.decoder, nodes, mask, memory, cache)
 
     def _run(self, stack: Stack, batch: Ragged, mask: Tensor, memory: Memory | None, cache: Cache | None) -> Tensor:
-        mask = mask.to(self.attention_dtype)
+        mask = mask.to(self.dtype)
 
         def enter(block: Block, x: Tensor) -> Tensor:
             return block.inward(block.norm(x) if stack.final_norm else x)
@@ -112,8 +107,7 @@ class Network:
             return x if stack.final_norm else block.norm(x)
 
         def attend(queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor) -> Tensor:
-            mixed = F.scaled_dot_product_attention(queries, keys, values, visible)
-            return batch.to_flat(mixed.transpose(1, 2).to(self.dtype))
+            return batch.to_flat(attention(queries, keys, values, visible).transpose(1, 2))
 
         x = stack.embed(batch.ids, batch.positions)
         for index, layer in enumerate(stack.layers):
@@ -131,5 +125,5 @@ class Network:
 
     def _split(self, flat: Tensor, batch: Ragged, heads: int) -> Tensor:
         """[N, parts * D] to [parts, B, H, W, D / H]."""
-        grid = batch.to_grid(flat).to(self.attention_dtype)
-        return grid.unflatten(2, (-1, heads, self.head.weight.shape[1] // heads)).permute(2, 0, 3, 1, 4)
+        parts = batch.to_grid(flat).unflatten(2, (-1, heads, self.head.weight.shape[1] // heads)).permute(2, 0, 3, 1, 4)
+        return parts if parts.is_cuda else parts.contiguous()

@@ -16,7 +16,7 @@ from rlstyle.policy.static_sampler import StaticSampler
 from rlstyle.policy.tree_sampler import TreeSampler
 
 # Limits on one batch, for a CPU and for a GPU.
-SAMPLING_TOKENS = {"cpu": 8_192, "cuda": 16_384}
+SAMPLING_TOKENS = {"cpu": 12_288, "cuda": 16_384}
 SCORING_TOKENS = {"cpu": 2_048, "cuda": 16_384}
 ATTENTION_CELLS = {"cpu": 100_000, "cuda": 16_000_000}
 

@@ -5,15 +5,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from rlstyle.policy.choice import Decoding, Request, Sample
 from rlstyle.policy.draft import draft
 from rlstyle.policy.network import Network, Sources
-from rlstyle.policy.ragged import Ragged, visibility
+from rlstyle.policy.ragged import Ragged, round_up, visibility
 
 # A pass over fewer tokens than this mostly waits for weights, so drafted tokens ride along almost free.
-DRAFT_BUDGET = 24
+DRAFT_BUDGET = 40
+CACHE_BLOCK = 16
 
 
 @dataclass(slots=True)
@@ -38,19 +40,22 @@ class Probe:
 
 
 class GrowingCache:
+    """Grows in blocks and is attended to whole, since a slice of it would be copied for every product."""
+
     def __init__(self) -> None:
         self.layers: dict[int, Tensor] = {}
         self.used = 0
 
+    def size_with(self, slots: int) -> int:
+        return round_up(self.used + slots, CACHE_BLOCK)
+
     def extend(self, layer: int, keys_values: Tensor) -> Tensor:
-        end = self.used + keys_values.shape[3]
+        width = keys_values.shape[3]
         stored = self.layers.get(layer, keys_values[:, :, :, :0])
-        if end > stored.shape[3]:
-            grown = stored.new_empty(*stored.shape[:3], 2 * end + 12, stored.shape[4])
-            grown[:, :, :, : self.used] = stored[:, :, :, : self.used]
-            stored = self.layers[layer] = grown
-        stored[:, :, :, self.used : end] = keys_values
-        return stored[:, :, :, :end]
+        if missing := self.size_with(width) - stored.shape[3]:
+            stored = self.layers[layer] = F.pad(stored, (0, 0, 0, missing))
+        stored[:, :, :, self.used : self.used + width] = keys_values
+        return stored
 
     def select(self, rows: Tensor) -> None:
         self.layers = {layer: stored.index_select(1, rows) for layer, stored in self.layers.items()}
@@ -65,6 +70,8 @@ class TreeSampler:
         self.network, self.requests, self.decoding, self.draft_budget = network, requests, decoding, draft_budget
         self.vocabulary = network.head.vocabulary
         self.own = [self.vocabulary.missing(request.source) for request in requests]
+        opening = len(decoding.prompt) - 1
+        self.texts = [each.source[opening : each.source.index(decoding.end, opening)] for each in requests]
         self.own_table = self.vocabulary.table(self.own)
         self.noise = decoding.noise(requests, max(request.limit for request in requests))
         self.memory = network.remember(Sources.of([request.source for request in requests], network.device))
@@ -90,7 +97,7 @@ class TreeSampler:
     def _drop_finished_rows(self, branches: list[Branch]) -> None:
         """Finished rows already skip the linear layers. Copying pays once enough of them burden attention."""
         alive = sorted({branch.source for branch in branches})
-        if 2 * len(alive) <= len(self.rows):
+        if len(alive) <= 0.7 * len(self.rows):
             kept = torch.tensor([self.rows[source] for source in alive])
             self.memory, self.own_table, self.noise = self.memory.select(kept), self.own_table[kept], self.noise[kept]
             self.cache.select(kept)
@@ -120,8 +127,9 @@ class TreeSampler:
         for branch in branches:
             request, row = self.requests[branch.source], self.rows[branch.source]
             unread, room = branch.tokens[-1:] or prompt, request.limit - len(branch.tokens) - 1
-            text = request.source[len(prompt) - 1 : request.source.index(self.decoding.end, len(prompt) - 1)]
-            probe = Probe(branch, len(ids[row]), len(unread), draft(text, branch.tokens, min(spare, room)))
+            probe = Probe(
+                branch, len(ids[row]), len(unread), draft(self.texts[branch.source], branch.tokens, min(spare, room))
+            )
             size, slot = probe.unread + len(probe.drafted), self.cache.used + probe.column
             position = len(prompt) + len(branch.tokens) - probe.unread
             ids[row] += unread + probe.drafted
@@ -129,7 +137,7 @@ class TreeSampler:
             visible[row] += [branch.ancestors | _bits(slot, count + 1) for count in range(size)]
             probes.append(probe)
         nodes = Ragged.of(ids, positions, self.network.device)
-        return probes, nodes, visibility(visible, nodes.width, self.cache.used + nodes.width, self.network.device)
+        return probes, nodes, visibility(visible, nodes.width, self.cache.size_with(nodes.width), self.network.device)
 
     def _follow(self, probe: Probe, columns: list[list[int]], log_probs: list[list[float]]) -> Iterator[Branch]:
         """Walk along the draft. Draws that choose another token than the drafted one leave as new branches."""

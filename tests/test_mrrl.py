@@ -1,0 +1,164 @@
+"""The parts of the method, without Ray."""
+
+import itertools
+import math
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from models import TEXTS, new_policy
+
+from rlstyle.config import Filter, Rewards, Rl, Tagger
+from rlstyle.mrrl.crf import Crf
+from rlstyle.mrrl.masking import choose_masks, pieces, style_entropy
+from rlstyle.mrrl.pairs import select_pairs
+from rlstyle.mrrl.tagger import train_and_tag, word_states
+from rlstyle.mrrl.update import Updater
+from rlstyle.policy.learner import Learner
+from rlstyle.rewards.lexicon import UNKNOWN
+from rlstyle.rewards.panel import Panel
+from rlstyle.words import words
+
+SOURCES = [["The soup.", "A bad day.", "No."]] * 2
+
+
+def panel_of(**rewards):
+    panel = Panel()
+    panel.rewards = rewards
+    return panel
+
+
+def updater(reward, name="style", end_bias=5, **settings):
+    policies = [new_policy(tokens=(2, *range(70, 90))) for _ in range(2)]
+    for policy in policies:
+        policy.backbone.model.final_logits_bias[0, policy.codec.end] = end_bias
+    rewards = Rewards(preset="r1", weights={"style": 0, "asr": 0, name: 1})
+    learners, rl = [Learner(policy, 3e-3) for policy in policies], Rl(**{"kl": 0, "back_translation": 0} | settings)
+    return Updater(learners, [policy.snapshot() for policy in policies], panel_of(**{name: reward}), rewards, rl)
+
+
+def weights(updater):
+    return torch.cat([weight.detach().flatten() for learner in updater.learners for weight in learner.parameters])
+
+
+def short(rollouts):
+    return [-len(text) / 10 for text in rollouts.outputs]
+
+
+@given(st.integers(0, 99), st.integers(1, 4))
+def test_the_crf_agrees_with_enumeration(seed, length):
+    torch.manual_seed(seed)
+    crf, emissions, inside = Crf(2), torch.randn(1, 4, 2), torch.arange(4)[None] < length
+    crf.transitions.data = torch.randn(2, 2)
+    paths = list(itertools.product((0, 1), repeat=length))
+    scores = [
+        sum(emissions[0, i, t] for i, t in enumerate(path)) + sum(crf.transitions[e] for e in itertools.pairwise(path))
+        for path in paths
+    ]
+    for path, expected in zip(paths, torch.stack(scores).log_softmax(0), strict=True):
+        tags = torch.tensor([[*path, *[1] * (4 - length)]])
+        assert crf.log_likelihood(emissions, tags, inside).item() == pytest.approx(expected.item(), abs=1e-5)
+    assert tuple(crf.decode(emissions, inside)[0, :length].tolist()) == paths[torch.stack(scores).argmax()]
+
+
+def test_the_tagger_learns_words_from_the_encoder():
+    labels = [[word == "was" for word in words(text)] for text in TEXTS]
+    tags = train_and_tag(word_states(new_policy().backbone, TEXTS), labels, Tagger(steps=200, epochs=99))
+    assert sum(found == wanted for found, wanted in zip(tags, labels, strict=True)) > 0.95 * len(TEXTS)
+
+
+def confidence(rows):
+    """Each word's id is its evidence for the style, in tenths of a logit."""
+    return [1 / (1 + math.exp(-sum(word for word in row if word != UNKNOWN) / 10)) for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("row", "tagged", "rate", "masks"),
+    [
+        ([0, 30, 0, 20, 0, 5], [], 1.0, {1, 3}),  # What is left gives 0.62, or 0.96 bits.
+        ([0, 30, 0, 20, 0, 5], [0], 1.0, {0, 1, 3}),
+        ([0, 30, 0, 20, 0, 5], [0, 3], 0.2, {3}),
+        ([60, 10, -40], [], 1.0, {0}),  # The classifier changes its mind.
+        ([2, 0], [], 1.0, set()),
+    ],
+)
+def test_masking_stops_when_the_style_is_gone(row, tagged, rate, masks):
+    assert choose_masks([row], [[place in tagged for place in range(len(row))]], confidence, 0.9, rate) == [masks]
+    assert (style_entropy(0.5), style_entropy(1)) == (1, 0)
+
+
+@given(st.lists(st.lists(st.integers(2, 50), min_size=1, max_size=9), min_size=1, max_size=4), st.floats(0.1, 1))
+def test_masking_never_passes_its_rate(rows, rate):
+    masks = choose_masks(rows, [[True] * len(row) for row in rows], confidence, 1.0, rate)
+    assert [len(mask) for mask in masks] == [int(rate * len(row)) for row in rows]
+
+
+def test_neighbouring_masks_merge():
+    assert pieces("The food wasn't Very good, Ann.", {0, 3, 4, 5}) == ["", " food was", ", Ann."]
+
+
+def test_pairs_clear_both_thresholds_and_the_best_is_kept():
+    style = {"x": 0.98, "vague": 0.6, "best": 0.99, "good": 0.96, "far": 1.0, "weak": 0.9}
+    panel = panel_of(
+        style=lambda rollouts: [style[text] for text in rollouts.outputs],
+        content=lambda rollouts: [0.1 if text == "far" else 0.9 for text in rollouts.outputs],
+        naturalness=lambda rollouts: [1.0] * len(rollouts.outputs),
+    )
+    offered = [("x", ["good", "best", "far", "weak", "x", ""]), ("vague", ["best"])]
+    assert select_pairs(panel, offered, 1, Filter(), Rewards()) == [("x", "best")]
+    assert select_pairs(panel, [("x", ["far", "weak"])], 1, Filter(), Rewards()) == []
+
+
+@pytest.mark.parametrize("settings", [{}, {"algorithm": "ppo"}, {"samples": 1}], ids=["reinforce", "ppo", "one sample"])
+def test_updates_raise_the_reward(settings):
+    trainer = updater(short, end_bias=1, **settings)
+    rewards = [trainer.update([SOURCES[0] * 3] * 2, (step,))[0]["reward"] for step in range(14)]
+    assert sum(rewards[-3:]) > 0.5 * sum(rewards[:3])
+
+
+def test_one_pass_of_ppo_is_reinforce_and_two_are_not():
+    trainers = [updater(short), *(updater(short, algorithm="ppo", ppo_passes=passes) for passes in (1, 2))]
+    for trainer in trainers:
+        trainer.update(SOURCES, (0,))
+    torch.testing.assert_close(weights(trainers[0]), weights(trainers[1]))
+    assert not torch.allclose(weights(trainers[0]), weights(trainers[2]))
+
+
+def test_the_kl_penalty_holds_the_policy_near_its_start():
+    def drift(kl):
+        trainer = updater(short, end_bias=1, kl=kl)
+        return [trainer.update(SOURCES, (step,))[0]["kl"] for step in range(14)]
+
+    free, held = drift(0), drift(3)
+    assert free[0] == pytest.approx(0, abs=1e-4)
+    assert sum(held[-4:]) < 0.5 * sum(free[-4:])
+
+
+def test_equal_rewards_change_nothing():
+    trainer = updater(lambda rollouts: [0.3] * len(rollouts.outputs))
+    before = weights(trainer)
+    trainer.update(SOURCES, (0,))
+    assert torch.equal(weights(trainer), before)
+
+
+def test_empty_outputs_are_harmless():
+    trainer = updater(short, name="mis", end_bias=99, kl=0.1, back_translation=1)
+    metrics = trainer.update(SOURCES, (0,))[0]
+    assert (metrics["length"], metrics["reward"]) == (1, 0)
+    assert weights(trainer).isfinite().all()
+
+
+def test_back_translation_teaches_the_other_policy_to_recover_the_source():
+    trainer, shown = updater(short, end_bias=1, back_translation=1), []
+    trainer.learners[0].learn = lambda experiences, examples, **_: shown.extend(examples) or 0.0
+    trainer.update([["One."], ["Two."]], (0,))
+    assert [target for _, target in shown] == trainer.learners[0].policy.codec.targets(["Two."])
+
+
+def test_the_round_trip_rewards_both_policies():
+    # Only trips that start with policy 1 differ in reward, so policy 0 can learn only from the way back.
+    trainer = updater(lambda rollouts: [len(text) * rollouts.target for text in rollouts.round_trips], "mis", 1)
+    before = weights(trainer).chunk(2)
+    trainer.update(SOURCES, (0,))
+    assert not any(map(torch.equal, weights(trainer).chunk(2), before))

@@ -1,0 +1,186 @@
+"""Whole runs, through the command line and real Ray."""
+
+import ipaddress
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from statistics import fmean
+
+import psutil
+import pytest
+from conftest import rlstyle
+from models import DEMO, random_model
+
+from rlstyle import Rewriter, UserError
+from rlstyle.cli import main
+from rlstyle.files import read_json, read_records
+from rlstyle.rewards.panel import Panel
+from rlstyle.run import Run
+
+TESTS = Path(__file__).parent
+PLAIN = ["rewards.weights={asr: 0, mis: 0}", "distill.steps=0"]
+
+
+def model_bytes(run):
+    return {path.name: path.read_bytes() for path in (run / "model").glob("*.safetensors")}
+
+
+def stage_folders(run):
+    return {name: stage["folder"] for name, stage in read_json(run / "run.json")["stages"].items()}
+
+
+@pytest.fixture
+def train_here(monkeypatch):
+    """The train command with its learner and rewards in this process, which spares Ray's start."""
+    monkeypatch.setattr("actors.learner.run_on_learner", lambda work, folder: work(Panel()))
+    return lambda run, *words: main(["train", "tiny", "--out", str(run), *map(str, words)])
+
+
+def test_the_run_folder(tiny_run):
+    run = Run.finished(tiny_run)
+    manifest, metrics = run.manifest(), read_records(tiny_run / "metrics.jsonl")
+    scores = {name: stage["score"] for name, stage in manifest["stages"].items() if "score" in stage}
+    assert manifest["format"] == 1
+    assert list(scores) == ["warmup", "rl", "distill", "distill-rl"]
+    assert manifest["best"] == max(scores, key=scores.get)
+    best = tiny_run / "stages" / manifest["stages"][manifest["best"]]["folder"]
+    assert model_bytes(tiny_run) == {f"to_{i}.safetensors": (best / f"to_{i}.safetensors").read_bytes() for i in (0, 1)}
+    assert "mis 0.1 (mutual entailment, tiny)" in manifest["rewards"]
+    steps = [record for record in metrics if record["stage"] == "rl" and "reward" in record]
+    assert len(steps) == 2 * run.config().rl.steps
+    assert all(f"reward/{name}" in steps[0] for name in ("style", "content", "naturalness", "asr", "mis"))
+    assert {sample["stage"] for sample in read_records(tiny_run / "samples.jsonl")} == set(scores)
+    documented = (TESTS.parent / "docs" / "runs.md").read_text()
+    assert [key for key in steps[0] if f"`{key.split('/')[0]}" not in documented] == []
+
+
+def test_a_moved_run_rewrites_a_line_for_each_line(tiny_run, run_copy):
+    lines = ["The soup was cold.", "", "The staff were </s> rude."]
+    expected = Rewriter.load(tiny_run).rewrite(lines, to="positive")
+    assert expected[1] == "" and all(expected[::2])
+    shutil.rmtree(run_copy / "stages")
+    assert not [path for path in run_copy.rglob("*.json") if str(tiny_run) in path.read_text()]
+    result = rlstyle("rewrite", run_copy, "--to", "Positive", "--json", stdin="\ufeff" + "\r\n".join(lines))
+    assert [json.loads(line) for line in result.stdout.splitlines()] == [
+        {"source": source, "rewrite": rewrite} for source, rewrite in zip(lines, expected, strict=True)
+    ]
+
+
+def test_rewriting_refuses_what_it_cannot_do(tiny_run):
+    rewriter = Rewriter.load(tiny_run)
+    assert rewriter.rewrite([], to="positive") == []
+    with pytest.raises(UserError, match="unknown style 'positve'; did you mean 'positive'"):
+        rewriter.rewrite(["Hello."], to="positve")
+    with pytest.raises(UserError, match="line 2 is over the limit"):
+        rewriter.rewrite(["Fine.", "word " * 100_000], to="positive")
+    with pytest.raises(TypeError):
+        rewriter.rewrite("Hello.", to="positive")
+    with pytest.raises(SystemExit, match="No such file"):
+        main(["rewrite", str(tiny_run), "--to", "positive", "missing.txt"])
+
+
+def test_evaluating_a_run_equals_evaluating_its_outputs(tiny_run, tmp_path, capfd):
+    for style, target in (("negative", "positive"), ("positive", "negative")):
+        main(["rewrite", str(tiny_run), "--to", target, str(DEMO / f"test.{style}.txt")])
+        (tmp_path / f"test.{style}.txt").write_text(capfd.readouterr().out)
+    main(["evaluate", str(tiny_run), "--outputs", str(tmp_path), "--json"])
+    copy, run, outputs = json.loads(capfd.readouterr().out)["systems"].values()
+    assert run == outputs != copy
+
+
+def test_a_finished_model_is_never_replaced_silently(run_copy, data, train_here):
+    before = model_bytes(run_copy)
+    assert "already finished" in rlstyle("train", "tiny", "--out", run_copy).stderr
+    with pytest.raises(SystemExit, match=r"changes rl\.kl; choose another --out"):
+        train_here(run_copy, "rl.kl=0.5")
+    with pytest.raises(SystemExit, match="changes data;"):
+        train_here(run_copy, "--data", data)
+    with Run(run_copy).claimed():
+        assert "another command is training" in rlstyle("train", "tiny", "--out", run_copy).stderr
+    assert model_bytes(run_copy) == before
+
+
+@pytest.mark.parametrize(
+    ("change", "first_redone"), [("rl.algorithm=ppo", "rl"), ("filter.content_threshold=0.5", "pairs")]
+)
+def test_a_changed_setting_redoes_what_follows_from_it(run_copy, train_here, change, first_redone):
+    before = stage_folders(run_copy)
+    train_here(run_copy, change, "distill.steps=0", "--overwrite")
+    after = stage_folders(run_copy)
+    assert [name for name in after if after[name] != before[name]] == list(after)[list(after).index(first_redone) :]
+
+
+def test_a_newer_format_is_refused(run_copy):
+    (run_copy / "run.json").write_text(json.dumps(read_json(run_copy / "run.json") | {"format": 2}))
+    with pytest.raises(UserError, match="needs a newer rlstyle"):
+        Rewriter.load(run_copy)
+
+
+def test_given_pairs_full_tuning_and_a_local_checkpoint(data, tmp_path, train_here):
+    for part in random_model():
+        part.save_pretrained(tmp_path / "checkpoint")
+    settings = ["model.tuning=full", "model.full_rate_scale=1", "pairs.given=replace", "data.aligned=true"]
+    settings += [f"model.backbone={tmp_path / 'checkpoint'}", "warmup={steps: 80, epochs: 99}", "rl.steps=1", *PLAIN]
+    train_here(tmp_path / "run", "--data", data, *settings)
+    shutil.rmtree(tmp_path / "checkpoint")
+    assert "pairs" not in stage_folders(tmp_path / "run")
+    assert Rewriter.load(tmp_path / "run").rewrite(["Dish 7 was awful."], to="positive")[0].endswith("was lovely.")
+
+
+def test_rl_learns_a_toy_task_through_ray(run_copy):
+    settings = ["rewards.custom.toy=toy_rewards:avoids_was", "rewards.weights={style: 0, content: 0, naturalness: 0}"]
+    settings += ["rl={steps: 40, sources: 16, learning_rate: 0.003, kl: 0, back_translation: 0}", "dev.every=20"]
+    result = rlstyle("train", "tiny", "--out", run_copy, "--overwrite", *settings, *PLAIN, cwd=TESTS)
+    assert result.returncode == 0, result.stderr
+    rewards = [record["reward/toy"] for record in read_records(run_copy / "metrics.jsonl") if "reward/toy" in record]
+    assert fmean(rewards[:4]) < 0.75 and fmean(rewards[-10:]) > 0.95
+
+
+def test_a_nan_reward_stops_the_run_and_is_named(run_copy):
+    settings = ["rewards.custom.mine=toy_rewards:broken", *PLAIN]
+    result = rlstyle("train", "tiny", "--out", run_copy, "--overwrite", *settings, cwd=TESTS)
+    assert result.returncode == 1
+    assert "rlstyle: reward 'mine' gave nan" in result.stderr.splitlines()[-1]
+    assert "Traceback" not in result.stderr
+
+
+def test_ray_is_private_ctrl_c_leaves_nothing_and_resuming_gives_the_same_model(tiny_run, tmp_path):
+    run = tmp_path / "run"
+    command = [sys.executable, "-m", "rlstyle", "train", "tiny", "--out", run]
+    # Without any Ray setting from outside, and in its own process group, as in a terminal.
+    environment = {key: value for key, value in os.environ.items() if not key.startswith(("RAY_", "GLOO_"))}
+    driver = psutil.Popen(command, env=environment, stderr=subprocess.DEVNULL, start_new_session=True)
+    deadline = time.monotonic() + 500
+    while not list(run.glob("stages/rl-*/checkpoint.pt")):
+        assert driver.poll() is None and time.monotonic() < deadline
+        time.sleep(0.02)
+    learner = next(child for child in driver.children(recursive=True) if "RayTrainWorker" in " ".join(child.cmdline()))
+    learner.suspend()  # So that the stage is still unfinished after the look around.
+    family, addresses = [driver, *driver.children(recursive=True)], []
+    for process in family:
+        with suppress(psutil.NoSuchProcess):
+            addresses += [end.ip for link in process.net_connections() for end in (link.laddr, link.raddr) if end]
+    server = next(process for process in family if process.name() == "gcs_server").environ()
+    has_marker = Path(server["HOME"], "ray_bootstrap_config.yaml").exists()
+    os.killpg(driver.pid, signal.SIGINT)
+
+    assert driver.wait(60) == 130
+    assert [each for each in psutil.wait_procs(family, 5)[1] if each.status() != psutil.STATUS_ZOMBIE] == []
+    assert addresses and all(ipaddress.ip_address(ip.removeprefix("::ffff:")).is_loopback for ip in addresses)
+    assert server["RAY_AUTH_MODE"] == "token" and has_marker
+    with pytest.raises(UserError, match="has not finished training"):
+        Rewriter.load(run)
+
+    result = rlstyle("train", "tiny", "--out", run)
+    assert result.returncode == 0, result.stderr
+    assert "warmup: already done" in result.stderr and "4/8" in result.stderr and "0/8" not in result.stderr
+    for name, folder in stage_folders(tiny_run).items():
+        for weights in (tiny_run / "stages" / folder).glob("*.safetensors"):
+            assert weights.read_bytes() == (run / "stages" / folder / weights.name).read_bytes(), name
+    assert model_bytes(run) == model_bytes(tiny_run)
