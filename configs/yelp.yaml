@@ -1,10 +1,9 @@
 # Yelp review sentences, negative and positive, without pairs.
 # Text: Shen et al. (2017, Apache-2.0) and Li et al. (2018, CC BY-SA 4.0). References: Li et al.; Luo et al. (2019, MIT).
-infiller: {steps: 500}
-pairs: {sentences: 4000}
-warmup: {steps: 250}
-rl: {steps: 250}
-distill: {sentences: 5000, steps: 300, rl_steps: 75}
+infiller: {steps: 400}
+warmup: {steps: 200}
+rl: {steps: 150}
+distill: {steps: 200, rl_steps: 50}
 data:
   urls:
     train.negative:

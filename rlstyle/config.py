@@ -18,7 +18,7 @@ TINY = "tiny"  # In place of a checkpoint's name: a very small model, made on th
 
 # The paper's style reward p(target) - p(source) is 2 p(target) - 1, and the baseline cancels the constant.
 PRESETS: dict[str, tuple[Combination, dict[str, float]]] = {
-    "default": ("product", {"style": 1, "content": 1, "naturalness": 0.5}),
+    "default": ("product", {"style": 1, "content": 1.5, "naturalness": 0.5}),
     "r1": ("sum", {"style": 2, "asr": 1}),
     "r2": ("sum", {"style": 2, "asr": 1, "mis": 1}),
 }
@@ -127,9 +127,9 @@ class Rl(Section):
     steps: Count = 200
     sources: Size = 16
     samples: Size = 8
-    learning_rate: Rate = 1e-4
-    kl: Weight = 0.01
-    back_translation: Weight = 0.05
+    learning_rate: Rate = 2e-4
+    kl: Weight = 0.015
+    back_translation: Weight = 0.03
     ppo_passes: Size = 2
     ppo_clip: Rate = 0.2
 

@@ -3,7 +3,7 @@
 import random
 from collections import defaultdict
 from collections.abc import Sequence
-from statistics import fmean, harmonic_mean
+from statistics import fmean
 
 from rlstyle.corpus import too_long
 from rlstyle.evaluation.bleu import bleu
@@ -39,6 +39,6 @@ def assess(job: Job, policies: Sequence[Seq2Seq]) -> tuple[dict[str, float], lis
 
     means = {name: fmean(values) for name, values in scores.items()}
     accuracy, overlap = 100 * fmean(p > 0.5 for p in scores["style"]), bleu(outputs, references)
-    quality = harmonic_mean([accuracy, overlap]) * means["naturalness"] ** 0.5
+    quality = accuracy * (overlap / 100 * means["naturalness"]) ** 0.5
     score = quality + 100 * sum(weight * means[name] for name, weight in custom.items())
     return {"score": float(score), "accuracy": accuracy, "bleu": overlap, **means}, samples

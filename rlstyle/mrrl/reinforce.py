@@ -16,6 +16,7 @@ from rlstyle.progress import track
 from rlstyle.stages import Stage, Summary
 
 CHECKPOINT = "checkpoint.pt"
+FINAL_RATE = 0.1  # Of the first. At a constant rate, dev accuracy swings by ten points between checks.
 
 
 def reinforce(folder: Path, job: Job, name: str, start: Stage, steps: int) -> Summary:
@@ -36,6 +37,8 @@ def reinforce(folder: Path, job: Job, name: str, start: Stage, steps: int) -> Su
         # All chance follows from the step's number, so a resumed run needs no random state.
         seed, started = job.stages.seed_for(f"{name} {step}"), time.perf_counter()
         texts = [random.Random(seed).choices(corpus.train[1 - target], k=config.rl.sources) for target in (0, 1)]
+        for learner in learners:
+            learner.set_rate(1 - (1 - FINAL_RATE) * (step - 1) / steps)
         results = updater.update(texts, (seed,))
         seconds = (time.perf_counter() - started) / 2
         for style, metrics in zip(corpus.styles, results, strict=True):

@@ -29,9 +29,12 @@ class Experience:
 
 class Learner:
     def __init__(self, policy: Policy, learning_rate: float) -> None:
-        self.policy = policy
+        self.policy, self.learning_rate = policy, learning_rate
         self.parameters = list(policy.weights.values())
         self.optimizer = torch.optim.AdamW(self.parameters, lr=learning_rate, weight_decay=0.0, fused=True)
+
+    def set_rate(self, share: float) -> None:
+        self.optimizer.param_groups[0]["lr"] = share * self.learning_rate
 
     def learn(
         self,
@@ -93,7 +96,7 @@ def fit(
     queue: list[Example] = []
     losses = []
     for step in track(range(steps), title):
-        learner.optimizer.param_groups[0]["lr"] = rate * min((step + 1) / (1 + steps // 20), 1.05 - step / steps, 1)
+        learner.set_rate(min((step + 1) / (1 + steps // 20), 1.05 - step / steps, 1))
         while len(queue) < batch_size:
             queue = random.sample(examples, len(examples)) + queue
         losses.append(learner.learn(examples=[queue.pop() for _ in range(batch_size)]))

@@ -15,6 +15,7 @@ INSERTION_RELIEF = 0.3  # Smaller, or stuffing with target-style words would pay
 KINSHIP_RELIEF = 0.8  # Antonyms lie close in embedding space, so "slow" becomes "fast" sooner than "delicious".
 KIN_COSINE = 0.6
 SUBSTITUTION_SHARE = 0.75  # Of a deletion plus an insertion.
+REPEAT_COST = 1.0  # For a new word used twice, or "fresh and tasty" becomes "bad and bad".
 SHARPNESS, LENGTH_OFFSET = 2.5, 3
 BATCH = 256
 
@@ -38,6 +39,8 @@ class ContentReward:
 
         old, new = (padded([[number(word) for word in words(t)] for t in texts]) for texts in (sources, outputs))
         same = old[:, :, None] == new[:, None]
+        twins = (new[:, :, None] == new[:, None]).tril(-1).any(2)
+        repeats = (twins & ~same.any(1) & (new != PAD)).sum(1)
         old, new = old.masked_fill(old >= size, UNKNOWN), new.masked_fill(new >= size, UNKNOWN)
 
         delete = (1 - DELETION_RELIEF * lexicon.marking(1 - target)[old]) * (old != PAD)
@@ -45,7 +48,7 @@ class ContentReward:
         kinship = (F.embedding(old, lexicon.vectors) @ F.embedding(new, lexicon.vectors).mT / KIN_COSINE).clamp(0, 1)
         substitute = (delete[:, :, None] + insert[:, None]) * SUBSTITUTION_SHARE * (1 - KINSHIP_RELIEF * kinship)
         substitute = substitute.masked_fill((old == PAD)[:, :, None] | (new == PAD)[:, None], torch.inf)
-        distance = edit_distance(delete, insert, substitute.masked_fill(same, 0))
+        distance = edit_distance(delete, insert, substitute.masked_fill(same, 0)) + REPEAT_COST * repeats
         return (-SHARPNESS * distance / ((old != PAD).sum(1) + LENGTH_OFFSET)).exp() * (new != PAD).any(1)
 
 
