@@ -74,7 +74,7 @@ def _learn(work: Callable[[Panel], Any], resources: Resources, events: Queue, wo
     import torch
 
     tune_process()
-    torch.set_num_threads(resources.learner_threads)
+    torch.set_num_threads(resources.threads)
     progress.redirect(events.put)
     with suppress(FileNotFoundError):  # Another node need not have the driver's folder.
         os.chdir(working_folder)

@@ -33,7 +33,7 @@ class ActorPanel(Panel):
 
     def add(self, name: str, load: RewardLoader) -> None:
         actor = ray.remote(RewardActor).options(num_cpus=TOKEN_CPU).remote()
-        _get(actor.load.remote(load, self.resources.reward_threads))
+        _get(actor.load.remote(load, self.resources.threads))
         self.actors[name] = actor
 
     def start(self, name: str, rollouts: Rollouts) -> Callable[[], Sequence[float]]:

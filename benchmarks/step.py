@@ -97,7 +97,7 @@ def _batches(workload: Workload, draws: int, count: int) -> list[tuple[list[str]
 
 def _compare(workload: Workload, title: str, peers: list[str], rounds: int) -> list[dict[str, Any]]:
     ours: dict[str, Entry] = {"ours": partial(OurStep, workload, True), "full": partial(OurStep, workload, False)}
-    rows, unmeasured = [], 10 if ON_GPU else 1
+    rows, unmeasured = [], 10 if ON_GPU else 2
     with started(ours | {name: _peer(workload, name) for name in peers}) as pools:
         for draws in (8, 1):
             work = f"{title}, {SOURCES} x {draws}"

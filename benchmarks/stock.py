@@ -25,6 +25,7 @@ def stand_in_reward(tokens: list[int]) -> float:
 
 class Transformers:
     def __init__(self, workload: Workload, dtype: torch.dtype, attention: str) -> None:
+        torch.backends.cuda.enable_cudnn_sdp(False)  # It plans anew for each length, which triples decoding time.
         self.model, self.tokenizer = workload.stock(dtype=dtype, attn_implementation=attention)
         self.codec, self.pad = Codec(self.tokenizer, self.model.config), self.tokenizer.pad_token_id
         # Without bart-base's beams and n-gram ban, which are slow and change the distribution.

@@ -29,12 +29,12 @@ def panel_of(**rewards):
     return panel
 
 
-def updater(reward, name="style", end_bias=5, **settings):
+def updater(reward, name="style", end_bias=5, rate=3e-3, **settings):
     policies = [new_policy(tokens=(2, *range(70, 90))) for _ in range(2)]
     for policy in policies:
         policy.backbone.model.final_logits_bias[0, policy.codec.end] = end_bias
     rewards = Rewards(preset="r1", weights={"style": 0, "asr": 0, name: 1})
-    learners, rl = [Learner(policy, 3e-3) for policy in policies], Rl(**{"kl": 0, "back_translation": 0} | settings)
+    learners, rl = [Learner(policy, rate) for policy in policies], Rl(**{"kl": 0, "back_translation": 0} | settings)
     return Updater(learners, [policy.snapshot() for policy in policies], panel_of(**{name: reward}), rewards, rl)
 
 
@@ -127,8 +127,8 @@ def test_one_pass_of_ppo_is_reinforce_and_two_are_not():
 
 def test_the_kl_penalty_holds_the_policy_near_its_start():
     def drift(kl):
-        trainer = updater(short, end_bias=1, kl=kl)
-        return [trainer.update(SOURCES, (step,))[0]["kl"] for step in range(14)]
+        trainer = updater(short, end_bias=1, rate=5e-4, kl=kl)
+        return [trainer.update(SOURCES, (step,))[0]["kl"] for step in range(24)]
 
     free, held = drift(0), drift(3)
     assert free[0] == pytest.approx(0, abs=1e-4)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from models import TEXTS, new_policy, random_model, shared_policy, stock_log_probs
 from scipy.stats import chisquare
 
-from rlstyle.policy import linear, seq2seq
+from rlstyle.policy import hardware, linear, seq2seq
 from rlstyle.policy.backbone import Backbone, describe_backbone
 from rlstyle.policy.choice import Decoding, Request
 from rlstyle.policy.draft import draft
@@ -199,13 +199,36 @@ def test_a_restricted_vocabulary_admits_only_the_sources_own_tokens():
 
 @pytest.mark.parametrize("precision", sorted({"bf16", inference_precision(default_device())} - {"fp32"}))
 def test_lower_precision_stays_close(copier, precision, monkeypatch):
-    if precision == "bf16" and not (torch.cuda.is_available() or torch.ops.mkldnn._is_mkldnn_bf16_supported()):
-        monkeypatch.setattr(linear, "CAN_PACK", False)
+    monkeypatch.setattr(linear, "CAN_PACK", hardware.cpu_has("avx512_bf16"))
     sources = copier.codec.sources(TEXTS[:12])
     groups = [Group(source, [target]) for source, target in zip(sources, copier.greedy(sources), strict=True)]
     with torch.no_grad():
         errors = (copier.snapshot(precision).log_probs(groups) - copier.log_probs(groups)).abs()
     assert 0 < errors.mean() < 0.02
+
+
+@pytest.mark.skipif(inference_precision(default_device()) != "int8", reason="needs VNNI")
+@pytest.mark.parametrize("floats", ["bf16", "fp32"])
+@torch.no_grad()
+def test_int8_products_are_close_and_independent_of_their_batch(floats, monkeypatch):
+    if floats == "fp32":
+        monkeypatch.setattr(hardware, "training_precision", lambda device: "fp32")
+    torch.manual_seed(0)
+    weight, bias, dtype = torch.randn(64, 128), torch.randn(64), hardware.activation_dtype("int8")
+    x = (torch.randn(4, 128) * torch.tensor([[0], [0.1], [1], [1000]])).to(dtype)
+    layer, exact = linear.QuantisedLinear(weight, bias), x.float() @ weight.T + bias
+    assert ((layer(x) - exact).norm(dim=1) < 0.02 * exact.norm(dim=1)).all()
+    assert torch.equal(layer(x[1:2]), layer(x)[1:2])
+
+
+def test_sampler_and_learner_agree_in_bf16(monkeypatch):
+    monkeypatch.setattr(linear, "CAN_PACK", hardware.cpu_has("avx512_bf16"))
+    policy = new_policy(precision="bf16")
+    sources = policy.codec.sources(TEXTS[:8])
+    samples = policy.sample(sources, 4)
+    sampled = torch.tensor([sample.log_prob for each in samples for sample in each])
+    learned = policy.log_probs(groups_of(sources, samples)).cpu()
+    assert (sampled - learned.sum(1)).abs().sum() / learned.count_nonzero() < 0.02
 
 
 @cpu_only

@@ -76,7 +76,7 @@ def test_content_prefers_an_edit_of_style_words(lexicon):
         "Great food!",
         "",
     )
-    assert 1 == pytest.approx(copy) and copy > honest > max(cheats) > empty == 0
+    assert copy == pytest.approx(1) and copy > honest > max(cheats) > empty == 0
 
 
 @given(st.text("abc", min_size=1, max_size=8), st.text("abc", min_size=1, max_size=8))

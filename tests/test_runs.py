@@ -14,9 +14,11 @@ from statistics import fmean
 
 import psutil
 import pytest
+import ray
 from conftest import rlstyle
 from models import DEMO, random_model
 
+from actors.cluster import connected
 from rlstyle import Rewriter, UserError
 from rlstyle.cli import main
 from rlstyle.files import read_json, read_records
@@ -148,6 +150,14 @@ def test_a_nan_reward_stops_the_run_and_is_named(run_copy):
     assert result.returncode == 1
     assert "rlstyle: reward 'mine' gave nan" in result.stderr.splitlines()[-1]
     assert "Traceback" not in result.stderr
+
+
+def test_a_job_joins_its_cluster_and_leaves_it_running(monkeypatch):
+    job = "import ray; from actors.cluster import connected\nwith connected(): print(ray.nodes()[0]['NodeID'])"
+    with connected():
+        monkeypatch.setenv("RAY_ADDRESS", ray.get_runtime_context().gcs_address)
+        result = subprocess.run([sys.executable, "-c", job], capture_output=True, text=True, timeout=120)
+        assert result.stdout.split() == [node["NodeID"] for node in ray.nodes() if node["Alive"]], result.stderr
 
 
 def test_ray_is_private_ctrl_c_leaves_nothing_and_resuming_gives_the_same_model(tiny_run, tmp_path):

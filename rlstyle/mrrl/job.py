@@ -13,6 +13,7 @@ from rlstyle.files import write_records
 from rlstyle.policy.backbone import Backbone
 from rlstyle.policy.learner import Example, fit
 from rlstyle.policy.policy import Policy
+from rlstyle.progress import say
 from rlstyle.rewards.panel import Panel
 from rlstyle.run import Run, policy_file
 from rlstyle.stages import Stage, Stages
@@ -37,6 +38,7 @@ class Job:
 
     @cached_property
     def backbone(self) -> Backbone:
+        say(f"loading {self.config.model.backbone}")  # The first time, this is a download.
         return Backbone.load(self.stages.done["backbone"].folder, self.config.model.precision)
 
     def sentences(self, style: int, count: int) -> list[str]:

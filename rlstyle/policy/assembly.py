@@ -1,7 +1,6 @@
 """Views of a transformers model as a `Network`. The model owns the weights; a view decides how they are multiplied."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import torch
@@ -9,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from rlstyle.policy.head import Head, Vocabulary
-from rlstyle.policy.linear import Linear
+from rlstyle.policy.linear import Linear, PlainLinear
 from rlstyle.policy.network import Block, Layer, Network, Norm, Stack
 
 # Makes one product out of modules that read the same input.
@@ -17,20 +16,23 @@ Fuse = Callable[[Sequence[Any]], Linear]
 MakeLinear = Callable[[Tensor, Tensor], Linear]
 
 
-def assemble(model: Any, head: Head, fuse: Fuse, dtype: torch.dtype) -> Network:
+def assemble(model: Any, head: Head, fuse: Fuse, dtype: torch.dtype, fuse_stepwise: Fuse | None = None) -> Network:
+    """`fuse_stepwise`, if given, makes the products that decoding repeats for every token."""
+
     def norm(module: torch.nn.LayerNorm) -> Norm:
         shape, weight, bias = module.normalized_shape, module.weight.to(dtype), module.bias.to(dtype)
         return lambda x: torch.layer_norm(x, shape, weight, bias, module.eps)
 
     def layer(module: Any) -> Layer:
         own, cross = module.self_attn, getattr(module, "encoder_attn", None)
+        make = fuse_stepwise if cross and fuse_stepwise else fuse
         attention = Block(
-            fuse([own.q_proj, own.k_proj, own.v_proj]), fuse([own.out_proj]), norm(module.self_attn_layer_norm)
+            make([own.q_proj, own.k_proj, own.v_proj]), make([own.out_proj]), norm(module.self_attn_layer_norm)
         )
-        feed_forward = Block(fuse([module.fc1]), fuse([module.fc2]), norm(module.final_layer_norm))
+        feed_forward = Block(make([module.fc1]), make([module.fc2]), norm(module.final_layer_norm))
         if cross is None:
             return Layer(attention, feed_forward)
-        cross_attention = Block(fuse([cross.q_proj]), fuse([cross.out_proj]), norm(module.encoder_attn_layer_norm))
+        cross_attention = Block(make([cross.q_proj]), make([cross.out_proj]), norm(module.encoder_attn_layer_norm))
         return Layer(attention, feed_forward, cross_attention, fuse([cross.k_proj, cross.v_proj]))
 
     def stack(module: Any) -> Stack:
@@ -55,7 +57,7 @@ def assemble_head(model: Any, vocabulary: Vocabulary, linear: MakeLinear) -> Hea
 
 
 def trainable_linear(weight: Tensor, bias: Tensor, dtype: torch.dtype) -> Linear:
-    return partial(F.linear, weight=weight.to(dtype), bias=bias.to(dtype))
+    return PlainLinear(weight.to(dtype), bias.to(dtype))
 
 
 def joined(tensors: Sequence[Tensor]) -> Tensor:

@@ -14,9 +14,9 @@ from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoTokenizer
 from rlstyle.errors import UserError
 from rlstyle.policy.assembly import assemble, assemble_head, joined
 from rlstyle.policy.codec import Codec
-from rlstyle.policy.hardware import Precision, activation_dtype, default_device, training_precision
+from rlstyle.policy.hardware import Precision, activation_dtype, default_device, supported, training_precision
 from rlstyle.policy.head import Head, Vocabulary
-from rlstyle.policy.linear import Linear, constant_linear
+from rlstyle.policy.linear import PlainLinear, constant_linear, float_linear
 from rlstyle.policy.network import Network
 from rlstyle.pretrained import load_pretrained
 
@@ -30,7 +30,7 @@ class Backbone:
     codec: Codec
     vocabulary: Vocabulary
     precision: Precision
-    _products: dict[int, Linear] = field(default_factory=dict)
+    _products: dict[int, PlainLinear] = field(default_factory=dict)
 
     @staticmethod
     def of(
@@ -50,18 +50,18 @@ class Backbone:
         name, revision = saved["name"] or str(folder / BUNDLED), saved["revision"]
         model = load_pretrained(AutoModelForSeq2SeqLM, name, revision=revision, dtype=torch.float32)
         tokenizer = _load_tokenizer(name, revision, saved["language"])
-        return Backbone.of(model.to(default_device()), tokenizer, saved["tokens"], precision)
+        return Backbone.of(model.to(default_device()), tokenizer, saved["tokens"], precision and supported(precision))
 
     @property
     def dtype(self) -> torch.dtype:
         return activation_dtype(self.precision)
 
-    def fuse(self, modules: Sequence[Any]) -> Linear:
+    def fuse(self, modules: Sequence[Any]) -> PlainLinear:
         """The modules' frozen weights as one product, prepared once for every adapter."""
         key = id(modules[0].weight)
         if key not in self._products:
             weight, bias = joined([m.weight for m in modules]), joined([m.bias for m in modules])
-            self._products[key] = constant_linear(weight, bias, self.precision)
+            self._products[key] = float_linear(weight, bias, self.dtype)
         return self._products[key]
 
     @cached_property

@@ -16,15 +16,16 @@ def default_device() -> torch.device:
 
 
 def cpu_has(*features: str) -> bool:
+    """Whether an x86 processor has one of these, and PyTorch has oneDNN to use it. Arm computes in fp32."""
     capabilities = torch.cpu.get_capabilities()
-    return any(capabilities.get(feature) for feature in features)
+    return torch.backends.mkldnn.is_available() and any(capabilities.get(feature) for feature in features)
 
 
 def training_precision(device: torch.device) -> Precision:
     """bf16 where the hardware multiplies it natively; emulated, it is slower than fp32."""
     if device.type == "cuda":
         return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
-    return "bf16" if cpu_has("avx512_bf16", "amx_bf16", "bf16") else "fp32"
+    return "bf16" if cpu_has("avx512_bf16", "amx_bf16") else "fp32"
 
 
 def inference_precision(device: torch.device) -> Precision:
@@ -42,11 +43,9 @@ def activation_dtype(precision: Precision) -> torch.dtype:
 
 
 def supported(precision: Precision) -> Precision:
+    device = default_device()
     if precision not in get_args(Precision):
         raise unknown("precision", precision, get_args(Precision))
-    if precision != "fp32" and precision not in (choose(default_device()) for choose in _FASTEST):
+    if precision != "fp32" and precision not in (training_precision(device), inference_precision(device)):
         raise UserError(f"this machine has no native {precision}; leave the precision unset")
     return precision
-
-
-_FASTEST = (training_precision, inference_precision)

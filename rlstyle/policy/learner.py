@@ -82,9 +82,9 @@ class Learner:
         self.optimizer.zero_grad()
         loss.backward()
         norm = torch.nn.utils.clip_grad_norm_(self.parameters, MAX_GRADIENT_NORM, foreach=True)
-        if not math.isfinite(norm):
-            raise UserError("training diverged: the gradient is not finite; try a lower learning rate")
         self.optimizer.step()
+        if not math.isfinite(norm):  # Checked last, because reading it waits for the GPU.
+            raise UserError("training diverged: the gradient is not finite; try a lower learning rate")
         return loss.item()
 
 

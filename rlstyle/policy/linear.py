@@ -2,7 +2,7 @@
 
 import platform
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -21,28 +21,41 @@ def constant_linear(weight: Tensor, bias: Tensor, precision: Precision) -> Linea
     """The fastest form of a layer whose weights will not change."""
     if precision == "int8":
         return QuantisedLinear(weight, bias)
-    dtype = activation_dtype(precision)
-    weight, bias = weight.detach().to(dtype), bias.detach().to(dtype)
-    if weight.is_cpu and CAN_PACK:
-        return PackedLinear(weight, bias)
-    return partial(F.linear, weight=weight, bias=bias)
+    return float_linear(weight, bias, activation_dtype(precision))
 
 
-class PackedLinear:
+def float_linear(weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> "PlainLinear":
+    kind = PackedLinear if weight.is_cpu and CAN_PACK else PlainLinear
+    return kind(weight.detach().to(dtype), None if bias is None else bias.detach().to(dtype))
+
+
+class PlainLinear:
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        self.weight, self.bias = weight, bias
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return F.linear(x, self.weight, self.bias)
+
+
+class PackedLinear(PlainLinear):
     """Weights laid out once in oneDNN's blocked format, instead of on every call."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
-        self.weight = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), TYPICAL_ROWS)
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), TYPICAL_ROWS)
         self.bias = bias
 
     @cached_property
+    def weight(self) -> Tensor:  # type: ignore[override]
+        return self.packed.to_dense()
+
+    @cached_property
     def transposed(self) -> "PackedLinear":
-        return PackedLinear(self.weight.to_dense().T, None)
+        return PackedLinear(self.packed.to_dense().T, None)
 
     def __call__(self, x: Tensor) -> Tensor:
         if x.requires_grad and torch.is_grad_enabled():
             return _PackedProduct.apply(x, self)
-        return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, "none", [], "")
+        return torch.ops.mkldnn._linear_pointwise(x, self.packed, self.bias, "none", [], "")
 
 
 class _PackedProduct(torch.autograd.Function):
@@ -86,8 +99,13 @@ def _quantise_rows(x: Tensor) -> tuple[Tensor, Tensor]:
 class AdaptedLinear:
     """A constant layer plus a trainable low-rank term."""
 
-    def __init__(self, base: Linear, down: Tensor, up: Tensor, scale: float) -> None:
+    def __init__(self, base: PlainLinear, down: Tensor, up: Tensor, scale: float) -> None:
         self.base, self.down, self.up, self.scale = base, down.T, up.T, scale
 
     def __call__(self, x: Tensor) -> Tensor:
         return self.base(x).addmm_(x @ self.down, self.up, alpha=self.scale)
+
+    def merged(self) -> Linear:
+        """One product instead of three, without gradients. It pays when the layer runs many times."""
+        weight = torch.addmm(self.base.weight, self.up.T, self.down.T, alpha=self.scale)
+        return float_linear(weight, self.base.bias, weight.dtype)

@@ -14,7 +14,7 @@ from torch import Tensor
 from rlstyle.policy.assembly import assemble, assemble_head, joined, trainable_linear
 from rlstyle.policy.backbone import Backbone
 from rlstyle.policy.hardware import Precision, activation_dtype
-from rlstyle.policy.linear import AdaptedLinear, Linear, constant_linear
+from rlstyle.policy.linear import AdaptedLinear, constant_linear
 from rlstyle.policy.network import Network
 from rlstyle.policy.seq2seq import Seq2Seq
 
@@ -32,7 +32,8 @@ class Policy(Seq2Seq):
             self.model = copy.deepcopy(backbone.model).requires_grad_(True)
         else:
             # Own modules around shared tensors: each policy has one adapter, so none is ever switched off by mistake.
-            shell = copy.deepcopy(backbone.model, {id(weight): weight for weight in backbone.model.parameters()})
+            shared = [*backbone.model.parameters(), *backbone.model.buffers()]
+            shell = copy.deepcopy(backbone.model, {id(tensor): tensor for tensor in shared})
             lora = LoraConfig(r=rank, lora_alpha=LORA_SCALE * rank, target_modules=ADAPTED_MODULES)
             self.model = inject_adapter_in_model(lora, shell).eval()
         self.weights = {name: w for name, w in self.model.named_parameters() if w.requires_grad}
@@ -60,7 +61,13 @@ class Policy(Seq2Seq):
             return assemble(self.model, head, lambda modules: linear(*_merged(modules)), dtype)
         return assemble(self.model, self.backbone.head, self._adapted, dtype)
 
-    def _adapted(self, modules: Sequence[Any]) -> Linear:
+    def sampling_network(self) -> Network:
+        if self.rank is None:
+            return self.network()
+        backbone = self.backbone
+        return assemble(self.model, backbone.head, self._adapted, backbone.dtype, lambda m: self._adapted(m).merged())
+
+    def _adapted(self, modules: Sequence[Any]) -> AdaptedLinear:
         down = joined([module.lora_A.default.weight for module in modules])
         ups = [module.lora_B.default.weight for module in modules]
         up = ups[0] if len(ups) == 1 else torch.block_diag(*ups)

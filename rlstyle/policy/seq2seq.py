@@ -25,13 +25,17 @@ class Seq2Seq(ABC):
     def __init__(self, backbone: Backbone) -> None:
         self.backbone, self.codec = backbone, backbone.codec
         self.device: torch.device = backbone.model.device
-        self._static_sampler = StaticSampler(self.network, backbone.vocabulary)
+        self._static_sampler = StaticSampler(self.sampling_network, backbone.vocabulary)
         self._recordings = Recordings()
         self.weights: dict[str, Tensor] = {}  # Those that train.
 
     @abstractmethod
     def network(self) -> Network:
         """The model's present weights."""
+
+    def sampling_network(self) -> Network:
+        """The same, in the form that decodes fastest."""
+        return self.network()
 
     @torch.no_grad()
     def sample(
@@ -40,7 +44,7 @@ class Seq2Seq(ABC):
         """Each source's distinct samples, with their counts. Temperature 0 is greedy."""
         decoding = Decoding(self.codec.prompt, self.codec.end, draws, temperature)
         requests = [Request(source, self.codec.output_limit(source), (*seed, i)) for i, source in enumerate(sources)]
-        network = self.network() if self.device.type == "cpu" else None
+        network = self.sampling_network() if self.device.type == "cpu" else None
         budget = SAMPLING_TOKENS[self.device.type] // (draws + 1)
         samples: dict[int, list[Sample]] = {}
         for indices in batches([len(source) for source in sources], lambda rows, width: rows * width <= budget):
