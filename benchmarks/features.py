@@ -38,7 +38,8 @@ def measure(arguments: Namespace) -> dict[str, Any]:
         return path
 
     with TemporaryDirectory() as folder:
-        scratch, commands = Path(folder), {}
+        scratch = Path(folder)
+        commands: dict[tuple[str, int], list[Any]] = {}
         run, to, rlstyle = arguments.run or scratch / "run-1", corpus.styles[1], ["-m", "rlstyle"]
         for scale in (1, 10):
             data, held_out = scratch / f"data-{scale}", scratch / f"held-out-{scale}"

@@ -35,25 +35,20 @@ def measure(arguments: Namespace) -> dict[str, Any]:
 
         ctranslate2 = partial(CTranslate2, workload, converted)
         dtype, threads = activation_dtype(training_precision(default_device())), torch.get_num_threads()
-        settings: dict[str, Entry] = {
-            f"{workers} workers, batches of {size}": partial(ctranslate2, workers, size, True)
-            for workers in sorted({1, threads})
-            for size in (64, 256)
-        }
-        with started(settings) as pools:
+        settings = {f"{w} workers, batches of {n}": (w, n) for w in sorted({1, threads}) for n in (64, 128, 256)}
+        with started({name: partial(ctranslate2, *each, True) for name, each in settings.items()}) as pools:
             best = settings[fastest(race(pools, [texts[:50], texts], 1, "trying CTranslate2's settings"))]
-        assert isinstance(best, partial)
 
         rows = []
-        for work, inputs, unmeasured, translator in (
-            (f"{MANY:,} sentences", [texts] * (1 + rounds), 1, best.args[:-1]),
-            ("one sentence", [[text] for text in texts[: 20 + 30 * rounds]], 20, (workload, converted, 1, 1)),
+        for work, inputs, unmeasured, (workers, batch_size) in (
+            (f"{MANY:,} sentences", [texts] * (1 + rounds), 1, best),
+            ("one sentence", [[text] for text in texts[: 10 + 20 * rounds]], 10, (1, 1)),
         ):
             entries: dict[str, Entry] = {
                 "ours": partial(ours, workload, True),
                 "ours, full vocabulary": partial(ours, workload, False),
-                "CTranslate2": partial(CTranslate2, *translator, True),
-                "CTranslate2, full vocabulary": partial(CTranslate2, *translator, False),
+                "CTranslate2": partial(ctranslate2, workers, batch_size, True),
+                "CTranslate2, full vocabulary": partial(ctranslate2, workers, batch_size, False),
                 "generate": partial(Transformers, workload, dtype, "sdpa"),
                 "generate, eager attention": partial(Transformers, workload, dtype, "eager"),
             }

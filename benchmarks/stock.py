@@ -41,7 +41,8 @@ class Transformers:
 
     def __call__(self, texts: list[str]) -> list[str]:
         """Greedy rewrites, in batches of like length."""
-        sources, outputs = self.codec.sources(texts), {}
+        sources = self.codec.sources(texts)
+        outputs: dict[int, list[int]] = {}
         order = sorted(range(len(texts)), key=lambda index: len(sources[index]))
         for batch in (order[start : start + 128] for start in range(0, len(order), 128)):
             outputs |= dict(zip(batch, self.generate([sources[i] for i in batch])[1].tolist(), strict=True))

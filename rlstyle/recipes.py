@@ -55,7 +55,7 @@ def override(tree: dict[str, Any], overrides: Sequence[str]) -> Config:
 
 def flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """The tree's leaves under their dotted keys."""
-    leaves = {}
+    leaves: dict[str, Any] = {}
     for key, value in tree.items():
         is_branch = isinstance(value, dict) and value
         leaves |= flatten(value, f"{prefix}{key}.") if is_branch else {f"{prefix}{key}": value}

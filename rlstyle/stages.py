@@ -1,5 +1,6 @@
 """Stages: work whose files are named by a hash of all that shaped them, so none is redone and none is stale."""
 
+import gc
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -50,6 +51,7 @@ class Stages:
             summary = work(scratch)
             write_json(scratch / SUMMARY, {"summary": summary, "seconds": time.perf_counter() - started})
             scratch.rename(folder)
+            gc.collect()  # Models sit in reference cycles, and the next stage needs their memory.
             facts = [f"{k} {v:.3g}" if isinstance(v, float) else f"{k} {v}" for k, v in summary.items()]
             say(f"{name}: done in {time.perf_counter() - started:.0f} s" + "; " * bool(facts) + ", ".join(facts))
         self.done[name] = Stage(name, folder, **read_json(folder / SUMMARY))

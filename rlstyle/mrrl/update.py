@@ -92,7 +92,7 @@ class Updater:
                 for (y, back), count, gain in zip(batch.returns, counts, gains, strict=True)
             ]
 
-        measured = {
+        measured: dict[str, Sequence[float]] = {
             "reward": totals,
             **{f"reward/{name}": values for name, values in scores.items()},
             "kl": divergences,
