@@ -140,7 +140,7 @@ def test_mutual_entailment_multiplies_both_directions(encoder, tmp_path):
     there, back = (
         model(**tokenizer(*pair, return_tensors="pt"))[0].softmax(1)[0, 2] for pair in (TEXTS[:2], TEXTS[1::-1])
     )
-    assert MutualEntailment(str(tmp_path))(TEXTS[:1], TEXTS[1:2]) == pytest.approx([there * back], abs=1e-5)
+    assert MutualEntailment(str(tmp_path))(TEXTS[:1], TEXTS[1:2]) == pytest.approx([float(there * back)], abs=1e-5)
     with pytest.raises(UserError, match="not a BLEURT checkpoint"):
         Bleurt(str(tmp_path))
 

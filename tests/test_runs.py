@@ -136,12 +136,12 @@ def test_given_pairs_full_tuning_and_a_local_checkpoint(data, tmp_path, train_he
 
 
 def test_rl_learns_a_toy_task_through_ray(run_copy):
-    settings = ["rewards.custom.toy=toy_rewards:avoids_was", "rewards.weights={style: 0, content: 0, naturalness: 0}"]
+    settings = ["rewards.custom.toy=toy_rewards:brief", "rewards.weights={style: 0, content: 0, naturalness: 0}"]
     settings += ["rl={steps: 40, sources: 16, learning_rate: 0.003, kl: 0, back_translation: 0}", "dev.every=20"]
     result = rlstyle("train", "tiny", "--out", run_copy, "--overwrite", *settings, *PLAIN, cwd=TESTS)
     assert result.returncode == 0, result.stderr
     rewards = [record["reward/toy"] for record in read_records(run_copy / "metrics.jsonl") if "reward/toy" in record]
-    assert fmean(rewards[:4]) < 0.75 and fmean(rewards[-10:]) > 0.95
+    assert fmean(rewards[:4]) < 0.4 and fmean(rewards[-10:]) > 0.85
 
 
 def test_a_nan_reward_stops_the_run_and_is_named(run_copy):

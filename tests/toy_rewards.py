@@ -3,8 +3,8 @@
 import math
 
 
-def avoids_was(completions, **_):
-    return [float("was" not in text.split()) for text in completions]
+def brief(completions, **_):
+    return [float(1 <= len(text.split()) <= 4) for text in completions]
 
 
 def broken(completions, **_):
