@@ -18,6 +18,7 @@ from rlstyle.mrrl.update import advantages, experiences
 from rlstyle.policy.hardware import activation_dtype, default_device, training_precision
 from rlstyle.policy.learner import Learner
 from rlstyle.policy.linear import constant_linear
+from rlstyle.policy.tape import Tape
 from rlstyle.run import Run
 
 SOURCES = 16
@@ -32,14 +33,16 @@ class OurStep:
     def __call__(self, given: tuple[list[str], int]) -> dict[str, float]:
         texts, draws = given
         self.steps += 1
-        sources = self.policy.codec.sources(texts)
-        groups = self.policy.sample(sources, draws, seed=(self.steps,))
+        sources, tape = self.policy.codec.sources(texts), Tape()
+        groups = self.policy.sample(sources, draws, seed=(self.steps,), tape=tape)
         samples = [sample for group in groups for sample in group]
         gains = advantages([stand_in_reward(sample.tokens) for sample in samples], groups)
-        self.learner.learn(experiences(sources, groups, gains))
+        self.learner.learn(experiences(sources, groups, gains), tape=tape)
 
         prefixes = [len({tuple(s.tokens[:n]) for s in group for n in range(len(s.tokens))}) for group in groups]
-        passes = [3 if len(group) > 1 or draws == 1 else 1 for group in groups]  # Sampling, forward and backward.
+        passes = [
+            (3 if ON_GPU else 2) if len(group) > 1 or draws == 1 else 1 for group in groups
+        ]  # Forward and backward; a GPU goes forward twice.
         flops = sum(n * self._flops(len(x), nodes) for n, x, nodes in zip(passes, sources, prefixes, strict=True))
         length = fmean([len(sample.tokens) for sample in samples], [sample.count for sample in samples])
         return {"length": length, "distinct": len(samples) / (draws * len(texts)), "flops": flops}

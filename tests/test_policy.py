@@ -19,6 +19,7 @@ from rlstyle.policy.learner import Experience, Learner, fit
 from rlstyle.policy.likelihood import Group
 from rlstyle.policy.policy import Policy
 from rlstyle.policy.static_sampler import StaticSampler
+from rlstyle.policy.tape import Tape
 from rlstyle.policy.tree_sampler import TreeSampler
 
 FEW_TOKENS = (2, *range(40, 60))
@@ -144,14 +145,17 @@ def test_the_gpu_loop_draws_what_the_cpu_loop_draws(variant):
         assert drawn(static.run(requests, decoding)) == drawn(TreeSampler(policy.network(), requests, decoding).run())
 
 
+@pytest.mark.parametrize("taped", [False, True])
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_gradient_with_merged_repeats_and_shared_prefixes_is_the_plain_one(variant, monkeypatch):
+def test_gradient_with_merged_repeats_and_shared_prefixes_is_the_plain_one(variant, taped, monkeypatch):
+    monkeypatch.setitem(seq2seq.SAMPLING_TOKENS, "cpu", 1000)  # Several batches on one tape.
     monkeypatch.setattr("rlstyle.policy.learner.MAX_GRADIENT_NORM", math.inf)
     policy = new_policy(*variant)
     learner = Learner(policy, 0.0)
     for texts in (TEXTS[:4], TEXTS[4:8]):  # On a GPU, the second batch replays the first one's graphs.
         sources = policy.codec.sources(texts)
-        samples = policy.sample(sources, 12, temperature=0.5)
+        tape = Tape() if taped else None
+        samples = policy.sample(sources, 12, temperature=0.5, tape=tape)
         assert any(sample.count > 1 for each in samples for sample in each)
         gains = [[math.sin(i + j) * (i > 0) for j in range(len(each))] for i, each in enumerate(samples)]
         experiences = list(map(Experience, sources, samples, gains))
@@ -164,7 +168,7 @@ def test_gradient_with_merged_repeats_and_shared_prefixes_is_the_plain_one(varia
         ]
         plain = torch.autograd.grad(torch.cat(terms).mean(), learner.parameters)
         del terms
-        learner.learn(experiences)
+        learner.learn(experiences, [(sources[0], [policy.codec.end])], imitation=0, tape=tape)
         for weight, expected in zip(learner.parameters, plain, strict=True):
             torch.testing.assert_close(weight.grad, expected, atol=2e-5, rtol=1e-3)
 

@@ -12,6 +12,7 @@ from rlstyle.policy.learner import Example, Experience, Learner
 from rlstyle.policy.likelihood import Group
 from rlstyle.policy.losses import group_advantages
 from rlstyle.policy.seq2seq import Seq2Seq
+from rlstyle.policy.tape import Tape
 from rlstyle.rewards.panel import Panel, Rollouts, Scores, combine
 
 Metrics = dict[str, float]
@@ -26,6 +27,7 @@ class Batch:
     rollouts: Rollouts
     returns: list[tuple[list[int], Sample]]  # Each output as a source, and its sampled way back.
     scores: Callable[[], Scores]
+    tape: Tape
 
 
 @dataclass(frozen=True)
@@ -50,21 +52,22 @@ class Updater:
         batches = [self._explore(texts[target], target, (*seed, target)) for target in (0, 1)]
         lessons = [self._judge(batch) for batch in batches]
         ppo = self.settings.algorithm == "ppo"
-        for learner, own, other in zip(self.learners, lessons, lessons[::-1], strict=True):
+        for learner, batch, own, other in zip(self.learners, batches, lessons, lessons[::-1], strict=True):
             own.metrics["loss"] = learner.learn(
                 own.forward + other.backward,
                 other.back_translations,
                 imitation=self.settings.back_translation,
                 passes=self.settings.ppo_passes if ppo else 1,
                 clip=self.settings.ppo_clip if ppo else None,
+                tape=batch.tape,
             )
         return [each.metrics for each in lessons]
 
     def _explore(self, texts: list[str], target: int, seed: tuple[int, ...]) -> Batch:
         policy, reverse = self.learners[target].policy, self.learners[1 - target].policy
         codec = policy.codec
-        sources = codec.sources(texts)
-        groups = policy.sample(sources, self.settings.samples, seed=(*seed, 0))
+        sources, tape = codec.sources(texts), Tape()
+        groups = policy.sample(sources, self.settings.samples, seed=(*seed, 0), tape=tape)
         output_ids = [sample.tokens for samples in groups for sample in samples]
         outputs, returns, round_trips = codec.decode(output_ids), [], None
         if "mis" in self.rewards.active:
@@ -73,7 +76,7 @@ class Updater:
             round_trips = codec.decode([back.tokens for _, back in returns])
         repeated = [text for text, samples in zip(texts, groups, strict=True) for _ in samples]
         rollouts = Rollouts(repeated, outputs, target, round_trips, output_ids)
-        return Batch(sources, groups, rollouts, returns, self.panel.submit(self.rewards.active, rollouts))
+        return Batch(sources, groups, rollouts, returns, self.panel.submit(self.rewards.active, rollouts), tape)
 
     def _judge(self, batch: Batch) -> Lessons:
         samples = [sample for group in batch.groups for sample in group]

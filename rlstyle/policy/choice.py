@@ -1,7 +1,7 @@
 """What to decode, how each next token is chosen, and what comes out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ class Sample:
     tokens: list[int]  # Ends with the end token, unless it ran into the limit.
     log_prob: float  # Of the whole sequence; 0 under greedy decoding, which is certain.
     count: int  # How many of the source's draws gave this sequence.
+    tape_rows: list[int] = field(default_factory=list)  # Where the prompt and the tokens read lie on a tape.
 
 
 @dataclass(frozen=True)

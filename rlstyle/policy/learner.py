@@ -13,6 +13,7 @@ from rlstyle.policy.choice import Sample
 from rlstyle.policy.likelihood import Group
 from rlstyle.policy.losses import imitation_loss, ppo_loss, reinforce_loss
 from rlstyle.policy.policy import Policy
+from rlstyle.policy.tape import Tape
 from rlstyle.progress import track
 
 Example = tuple[list[int], list[int]]  # Source and target.
@@ -43,16 +44,21 @@ class Learner:
         imitation: float = 1.0,
         passes: int = 1,
         clip: float | None = None,
+        tape: Tape | None = None,
     ) -> float:
         """REINFORCE, or PPO if there is a `clip`, plus `imitation` times the examples' loss. Returns the first loss.
 
         Both terms are means over tokens, in which a sample counts once for each time it was drawn.
+        `tape` holds the experiences that were sampled onto one, with the present weights.
         """
         drawn = sum(sample.count * len(sample.tokens) for each in experiences for sample in each.samples)
         shown = sum(len(target) for _, target in examples)
         # A group without any advantage has no gradient.
         useful = [each for each in experiences if any(each.advantages)]
-        groups = [Group(each.source, [sample.tokens for sample in each.samples]) for each in useful]
+        groups = [
+            Group(each.source, [s.tokens for s in each.samples], [s.tape_rows for s in each.samples if s.tape_rows])
+            for each in useful
+        ]
         groups += [Group(source, [target]) for source, target in examples]
         if not groups:
             return 0.0
@@ -63,7 +69,7 @@ class Learner:
 
         losses: list[float] = []
         for _ in range(passes):
-            log_probs = self.policy.log_probs(groups)
+            log_probs = self.policy.log_probs(groups, None if losses else tape)
             if not losses:
                 old_log_probs = log_probs.detach()[sampled]
             if clip is None:

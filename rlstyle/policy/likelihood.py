@@ -16,6 +16,7 @@ from rlstyle.policy.ragged import Ragged, padded_size, visibility
 class Group:
     source: list[int]
     targets: list[list[int]]
+    tape_rows: Sequence[list[int]] = ()  # Each target's, if it was sampled onto a tape.
 
 
 class PrefixTree:
@@ -28,7 +29,13 @@ class PrefixTree:
         self.ancestors: list[int] = []
         self._children: dict[tuple[int, int], int] = {}
         # For each target, the node that predicts each of its tokens.
-        self.paths = [self._insert(prompt + target[:-1])[len(prompt) - 1 :] for target in group.targets]
+        paths = [self._insert(prompt + target[:-1]) for target in group.targets]
+        self.paths = [path[len(prompt) - 1 :] for path in paths]
+        self.tape_rows = {
+            node: row
+            for path, rows in zip(paths, group.tape_rows, strict=False)
+            for node, row in zip(path, rows, strict=True)
+        }
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -72,6 +79,13 @@ class Forest:
                 next(free)[: len(path)] = [(start + node) * stride + c for node, c in zip(path, columns, strict=True)]
         sources = Sources.of([tree.source for tree in rows], device)
         return Forest(sources, nodes, mask, own, torch.from_numpy(places).to(device))
+
+    def tape_rows(self, trees: Sequence[PrefixTree]) -> Tensor:
+        """Where each node lies on the tape: [N]. Padding has no gradient, so any row serves for it."""
+        rows = [0] * len(self.nodes.ids)
+        for start, tree in zip(self.nodes.starts, trees, strict=True):
+            rows[start : start + len(tree)] = [tree.tape_rows[node] for node in range(len(tree))]
+        return torch.tensor(rows)
 
     def tensors(self) -> list[Tensor]:
         """All that tells two forests of one shape apart on a GPU."""

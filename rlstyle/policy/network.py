@@ -103,7 +103,7 @@ class Network:
             return block.inward(block.norm(x) if stack.final_norm else x)
 
         def leave(block: Block, x: Tensor, inner: Tensor) -> Tensor:
-            x = block.outward(inner).add_(x)
+            x = block.outward(inner) + x
             return x if stack.final_norm else block.norm(x)
 
         def attend(queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from rlstyle.policy.graphs import Recordings
 from rlstyle.policy.likelihood import Forest, Group, PrefixTree
 from rlstyle.policy.network import Network
 from rlstyle.policy.static_sampler import StaticSampler
+from rlstyle.policy.tape import Tape
 from rlstyle.policy.tree_sampler import TreeSampler
 
 # Limits on one batch, for a CPU and for a GPU.
@@ -39,19 +40,27 @@ class Seq2Seq(ABC):
 
     @torch.no_grad()
     def sample(
-        self, sources: Sequence[list[int]], draws: int = 1, temperature: float = 1.0, seed: tuple[int, ...] = (0,)
+        self,
+        sources: Sequence[list[int]],
+        draws: int = 1,
+        temperature: float = 1.0,
+        seed: tuple[int, ...] = (0,),
+        tape: Tape | None = None,
     ) -> list[list[Sample]]:
         """Each source's distinct samples, with their counts. Temperature 0 is greedy."""
         decoding = Decoding(self.codec.prompt, self.codec.end, draws, temperature)
         requests = [Request(source, self.codec.output_limit(source), (*seed, i)) for i, source in enumerate(sources)]
         network = self.sampling_network() if self.device.type == "cpu" else None
         budget = SAMPLING_TOKENS[self.device.type] // (draws + 1)
+        if network and tape is not None:
+            network = tape.recording(network)
         samples: dict[int, list[Sample]] = {}
         for indices in batches([len(source) for source in sources], lambda rows, width: rows * width <= budget):
             batch = [requests[i] for i in indices]
-            drawn = (
-                TreeSampler(network, batch, decoding).run() if network else self._static_sampler.run(batch, decoding)
-            )
+            if network:
+                drawn = TreeSampler(network, batch, decoding, tape_row=len(tape or ())).run()
+            else:
+                drawn = self._static_sampler.run(batch, decoding)
             samples.update(zip(indices, drawn, strict=True))
         return [samples[i] for i in range(len(sources))]
 
@@ -61,7 +70,7 @@ class Seq2Seq(ABC):
     def rewrite(self, texts: Sequence[str]) -> list[str]:
         return self.codec.decode(self.greedy(self.codec.sources(texts)))
 
-    def log_probs(self, groups: Sequence[Group]) -> Tensor:
+    def log_probs(self, groups: Sequence[Group], tape: Tape | None = None) -> Tensor:
         """Each token's log-probability, a row for each target in order: [R, T], zero past a target's end."""
         vocabulary = self.backbone.vocabulary
         trees = [PrefixTree(group, self.codec.prompt, vocabulary) for group in groups]
@@ -72,15 +81,20 @@ class Seq2Seq(ABC):
             kind = self.device.type
             return rows * width <= SCORING_TOKENS[kind] and rows * width**2 <= ATTENTION_CELLS[kind]
 
-        plan = list(batches([len(tree) for tree in trees], fits))
+        taped = [bool(tape and tree.tape_rows) for tree in trees]
+        kinds = [[i for i in range(len(trees)) if taped[i] == kind] for kind in (True, False)]
+        plan = [[kind[i] for i in batch] for kind in kinds for batch in batches([len(trees[i]) for i in kind], fits)]
         # Recordings share their memory, so only one at a time can await its backward pass.
         replay = self.device.type == "cuda" and (len(plan) == 1 or not torch.is_grad_enabled())
         network = None if replay else self.network()
         parts, order = [], []
         for indices in plan:
-            forest = Forest.of([trees[i] for i in indices], vocabulary, steps)
+            batch = [trees[i] for i in indices]
+            forest, view = Forest.of(batch, vocabulary, steps), network
+            if network and tape and taped[indices[0]]:
+                view = tape.replaying(network, forest.tape_rows(batch))
             rows = [row for i in indices for row in range(firsts[i], firsts[i + 1])]
-            parts.append((forest.log_probs(network) if network else self._replay(forest))[: len(rows), :steps])
+            parts.append((forest.log_probs(view) if view else self._replay(forest))[: len(rows), :steps])
             order += rows
         return torch.cat(parts)[torch.tensor(order).argsort()]
 

@@ -27,6 +27,7 @@ class Branch:
     tokens: list[int]
     log_prob: float
     ancestors: int  # A bit for each cache slot that holds this prefix.
+    tape_rows: list[int]
 
 
 @dataclass(slots=True)
@@ -65,7 +66,12 @@ class TreeSampler:
     """Decodes one batch. Each source has a row of the cache, in which its branches see only their own ancestors."""
 
     def __init__(
-        self, network: Network, requests: Sequence[Request], decoding: Decoding, draft_budget: int = DRAFT_BUDGET
+        self,
+        network: Network,
+        requests: Sequence[Request],
+        decoding: Decoding,
+        draft_budget: int = DRAFT_BUDGET,
+        tape_row: int = 0,
     ) -> None:
         self.network, self.requests, self.decoding, self.draft_budget = network, requests, decoding, draft_budget
         self.vocabulary = network.head.vocabulary
@@ -75,11 +81,11 @@ class TreeSampler:
         self.own_table = self.vocabulary.table(self.own)
         self.noise = decoding.noise(requests, max(request.limit for request in requests))
         self.memory = network.remember(Sources.of([request.source for request in requests], network.device))
-        self.cache = GrowingCache()
+        self.cache, self.tape_row = GrowingCache(), tape_row
         self.rows = {source: source for source in range(len(requests))}
 
     def run(self) -> list[list[Sample]]:
-        branches = [Branch(source, list(range(self.decoding.draws)), [], 0.0, 0) for source in self.rows]
+        branches = [Branch(source, list(range(self.decoding.draws)), [], 0.0, 0, []) for source in self.rows]
         finished: list[Branch] = []
         while branches:
             self._drop_finished_rows(branches)
@@ -88,7 +94,7 @@ class TreeSampler:
                 (finished if self._is_over(branch) else branches).append(branch)
         samples: list[list[Sample]] = [[] for _ in self.requests]
         for branch in sorted(finished, key=lambda branch: branch.draws[0]):
-            samples[branch.source].append(Sample(branch.tokens, branch.log_prob, len(branch.draws)))
+            samples[branch.source].append(Sample(branch.tokens, branch.log_prob, len(branch.draws), branch.tape_rows))
         return samples
 
     def _is_over(self, branch: Branch) -> bool:
@@ -114,8 +120,9 @@ class TreeSampler:
         for probe in probes:
             first = nodes.starts[self.rows[probe.branch.source]] + probe.column + probe.unread - 1
             last = first + len(probe.drafted) + 1
-            grown += self._follow(probe, columns[first:last], log_probs[first:last])
+            grown += self._follow(probe, columns[first:last], log_probs[first:last], self.tape_row + first)
         self.cache.used += nodes.width
+        self.tape_row += len(nodes.ids)
         return grown
 
     def _lay_out(self, branches: list[Branch]) -> tuple[list[Probe], Ragged, Tensor]:
@@ -139,7 +146,9 @@ class TreeSampler:
         nodes = Ragged.of(ids, positions, self.network.device)
         return probes, nodes, visibility(visible, nodes.width, self.cache.size_with(nodes.width), self.network.device)
 
-    def _follow(self, probe: Probe, columns: list[list[int]], log_probs: list[list[float]]) -> Iterator[Branch]:
+    def _follow(
+        self, probe: Probe, columns: list[list[int]], log_probs: list[list[float]], tape_row: int
+    ) -> Iterator[Branch]:
         """Walk along the draft. Draws that choose another token than the drafted one leave as new branches."""
         branch, own, slot = probe.branch, self.own[probe.branch.source], self.cache.used + probe.column
         for depth, drafted in enumerate([*probe.drafted, None]):
@@ -147,6 +156,7 @@ class TreeSampler:
             for draw in branch.draws:
                 choices[self.vocabulary.token(columns[depth][draw], own)].append(draw)
             ancestors = probe.branch.ancestors | _bits(slot, probe.unread + depth)
+            tape_rows = [*probe.branch.tape_rows, *range(tape_row + 1 - probe.unread, tape_row + 1 + depth)]
             children = {
                 token: Branch(
                     branch.source,
@@ -154,6 +164,7 @@ class TreeSampler:
                     [*branch.tokens, token],
                     branch.log_prob + log_probs[depth][draws[0]],
                     ancestors,
+                    tape_rows,
                 )
                 for token, draws in choices.items()
             }
