@@ -19,7 +19,7 @@ from rlstyle.corpus import load_corpus
 from rlstyle.progress import track
 from rlstyle.run import Run
 
-SIZES = {"train": 300, "rewrite": 2_000, "evaluate": 50}  # The small input's lines, for each style.
+SIZES = {"train": 300, "rewrite": 1_000, "evaluate": 50}  # The small input's lines, for each style.
 API = """import sys
 from rlstyle import Rewriter
 Rewriter.load(sys.argv[1]).rewrite(open(sys.argv[2], encoding="utf-8").read().splitlines(), to=sys.argv[3])"""

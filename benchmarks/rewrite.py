@@ -35,7 +35,7 @@ def measure(arguments: Namespace) -> dict[str, Any]:
 
         ctranslate2 = partial(CTranslate2, workload, converted)
         dtype, threads = activation_dtype(training_precision(default_device())), torch.get_num_threads()
-        settings = {f"{w} workers, batches of {n}": (w, n) for w in sorted({1, threads}) for n in (64, 128, 256)}
+        settings = {f"{w} workers, batches of {n}": (w, n) for w in sorted({1, threads}) for n in (32, 64, 128)}
         with started({name: partial(ctranslate2, *each, True) for name, each in settings.items()}) as pools:
             best = settings[fastest(race(pools, [texts[:50], texts], 1, "trying CTranslate2's settings"))]
 

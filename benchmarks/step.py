@@ -22,6 +22,7 @@ from rlstyle.policy.tape import Tape
 from rlstyle.run import Run
 
 SOURCES = 16
+UNMEASURED = 10  # Turns in which every contender compiles kernels and grows its heap, as early in any training.
 ON_GPU = default_device().type == "cuda"
 
 
@@ -65,7 +66,8 @@ def measure(arguments: Namespace) -> dict[str, Any]:
         short = from_run(run, "warmup", Path(scratch, "a")) if run else warmed_up(arguments.data, Path(scratch, "a"))
         long = warmed_up(arguments.long_data, Path(scratch, "b"), 1 if arguments.long_data else 3)
         peers = _audition(short)
-        rows = _compare(short, "short", peers, rounds) + _compare(long, "long", peers, rounds)
+        rows = _compare(short, "short", peers, rounds, UNMEASURED)
+        rows += _compare(long, "long", peers, rounds, UNMEASURED if ON_GPU else 2)
     results = {"speedup": rows[0]["speedup"], "matrix product GFLOP/s": (rate := _product_rate()) / 1e9, "rows": rows}
     for row in rows:
         row["share of that rate"] = row["useful GFLOP/s"] * 1e9 / rate
@@ -98,9 +100,9 @@ def _batches(workload: Workload, draws: int, count: int) -> list[tuple[list[str]
     return [(random.Random(seed).choices(workload.texts, k=SOURCES), draws) for seed in range(count)]
 
 
-def _compare(workload: Workload, title: str, peers: list[str], rounds: int) -> list[dict[str, Any]]:
+def _compare(workload: Workload, title: str, peers: list[str], rounds: int, unmeasured: int) -> list[dict[str, Any]]:
     ours: dict[str, Entry] = {"ours": partial(OurStep, workload, True), "full": partial(OurStep, workload, False)}
-    rows, unmeasured = [], 10 if ON_GPU else 2
+    rows = []
     with started(ours | {name: _peer(workload, name) for name in peers}) as pools:
         for draws in (8, 1):
             work = f"{title}, {SOURCES} x {draws}"

@@ -1,6 +1,7 @@
 """Process-wide settings under which CPU training and decoding run about a tenth faster."""
 
 import ctypes
+import gc
 import os
 import platform
 
@@ -16,4 +17,11 @@ def tune_process() -> None:
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_THRESHOLD, 1 << 27)
-        libc.mallopt(M_TRIM_THRESHOLD, 1 << 30)
+        libc.mallopt(M_TRIM_THRESHOLD, (1 << 31) - 1)
+
+
+def release_memory() -> None:
+    """Hand back what a finished piece of work held. Models sit in reference cycles."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -1,6 +1,5 @@
 """Stages: work whose files are named by a hash of all that shaped them, so none is redone and none is stale."""
 
-import gc
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from accelerate.utils import set_seed
 from pydantic import BaseModel
 
 from rlstyle.files import digest, read_json, write_json
+from rlstyle.process import release_memory
 from rlstyle.progress import say
 
 SUMMARY = "stage.json"
@@ -51,7 +51,7 @@ class Stages:
             summary = work(scratch)
             write_json(scratch / SUMMARY, {"summary": summary, "seconds": time.perf_counter() - started})
             scratch.rename(folder)
-            gc.collect()  # Models sit in reference cycles, and the next stage needs their memory.
+            release_memory()
             facts = [f"{k} {v:.3g}" if isinstance(v, float) else f"{k} {v}" for k, v in summary.items()]
             say(f"{name}: done in {time.perf_counter() - started:.0f} s" + "; " * bool(facts) + ", ".join(facts))
         self.done[name] = Stage(name, folder, **read_json(folder / SUMMARY))

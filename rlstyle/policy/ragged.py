@@ -39,7 +39,7 @@ class Ragged:
         flat = np.array([list(chain.from_iterable(rows)), list(chain.from_iterable(positions))])
         filled = (np.arange(width) < np.array(lengths)[:, None]).ravel()
         # oneDNN compiles a kernel for each new size, so sizes are rounded up with at least one dummy token.
-        size = round_up(total + 1, 4 if total < 32 else 16 if total < 512 else 32)
+        size = round_up(total + 1, 4 if total < 32 else 16 if total < 192 else 32 if total < 384 else 64)
         if device.type == "cuda" or size >= len(filled):
             grid = np.zeros((2, len(filled)), dtype=np.int64)
             grid[:, filled] = flat
