@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test test-cluster lint
 
 install: .venv/.installed
 
@@ -15,6 +15,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest -q
+
+test-cluster: install
+	$(BIN)/pytest -q -m cluster
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,1 +1,1 @@
-"""All that touches Ray: the connection, the reward actors and the learner."""
+"""All that touches Ray: the connection, the reward actors, the learners and sweeps."""

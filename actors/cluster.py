@@ -13,11 +13,14 @@ import psutil
 import ray
 from ray._private import ray_constants
 
+from rlstyle.progress import say
+
 PRIVATE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On every system, this makes loopback the node's address.
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_AUTH_MODE": "token",
     "GLOO_SOCKET_IFNAME": "lo",
+    "NCCL_SOCKET_IFNAME": "lo",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
 }
@@ -32,42 +35,50 @@ QUIET = {
 OBJECT_STORE_BYTES = 200_000_000  # Only text passes through it.
 SECONDS_TO_EXIT = 3
 
+_TOKEN = secrets.token_hex(32)  # Ray reads it once in a process.
+
 
 @contextmanager
-def connected() -> Iterator[None]:
+def connected(dashboard: bool = False) -> Iterator[None]:
     """Ray for the length of the block: the cluster that RAY_ADDRESS names, as in a job, or else a private one."""
     if ray.is_initialized():
         yield
     elif os.environ.get("RAY_ADDRESS", "local") != "local":
-        with ray.init(logging_level=logging.ERROR):
+        with ray.init(logging_level=logging.ERROR, log_to_driver=False):
             yield
     else:
-        with _private_cluster():
+        with _private_cluster(dashboard):
             yield
+
+
+def private_home(folder: Path) -> str:
+    """Ray asks cloud metadata addresses who hosts it, unless its home folder has this file."""
+    (folder / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    return str(folder)
 
 
 @contextmanager
-def _private_cluster() -> Iterator[None]:
-    environment = PRIVATE | QUIET | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
+def _private_cluster(dashboard: bool) -> Iterator[None]:
+    environment = PRIVATE | ({} if dashboard else QUIET) | {"RAY_AUTH_TOKEN": _TOKEN}
     earlier = set(psutil.Process().children(recursive=True))
     with (
         TemporaryDirectory() as home,
         patch.dict(os.environ, environment),
         patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),  # Read from the environment on import.
     ):
-        # Ray asks cloud metadata addresses who hosts it unless its home folder has this file. Workers keep the user's.
-        Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-        workers = {"env_vars": {"HOME": str(Path.home())}}
+        workers = {"env_vars": {"HOME": str(Path.home())}}  # They keep the user's.
         try:
-            with patch.dict(os.environ, HOME=home):
-                ray.init(
+            with patch.dict(os.environ, HOME=private_home(Path(home))):
+                context = ray.init(
                     address="local",
-                    include_dashboard=False,
+                    include_dashboard=dashboard,
                     object_store_memory=OBJECT_STORE_BYTES,
                     runtime_env=workers,
                     logging_level=logging.ERROR,
                     log_to_driver=False,
                 )
+            if dashboard:
+                say(f"the Ray dashboard is at http://{context.dashboard_url}; its token is {_TOKEN}")
             yield
         finally:
             started = set(psutil.Process().children(recursive=True)) - earlier

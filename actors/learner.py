@@ -1,84 +1,143 @@
-"""Work in a Ray Train worker, with its progress shown by the driver."""
+"""Running work on the learners, and again from its last checkpoint whenever one of them is lost."""
 
-import os
-from collections.abc import Callable
-from concurrent.futures import Future
-from contextlib import suppress
-from dataclasses import dataclass
+import time
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import Future, wait
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
-from typing import Any, TypeVar
+from typing import Any
 
 import ray.train
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 from ray.util.queue import Empty, Queue
 
 from actors.cluster import connected
-from actors.resources import TOKEN_CPU, Resources, plan_resources
-from actors.rewards import ActorPanel
+from actors.nodes import possible_nodes
+from actors.resources import Resources, plan_resources
+from actors.rewards import Replicas, start_rewards
+from actors.worker import Returned, Work, work_as_learner
 from rlstyle import progress
+from rlstyle.config import Config
 from rlstyle.errors import UserError
-from rlstyle.process import tune_process
-from rlstyle.rewards.panel import Panel
+from rlstyle.logbook import Log, Logger
 
-T = TypeVar("T")
-
-SECONDS_BETWEEN_POLLS = 1
+FRUITLESS_TRIES = 3
+SECONDS_BETWEEN_POLLS = 0.5
+SECONDS_BEFORE_NOTICE = 30
+SECONDS_TO_STOP = 120
 
 
 @dataclass(frozen=True)
-class Returned:
-    value: Any
+class Crew:
+    """The reward actors, and the plan by which each run starts its learners."""
 
+    resources: Resources
+    rewards: Replicas
+    working_folder: Path
 
-def run_on_learner(work: Callable[[Panel], T], shared_folder: Path) -> T:
-    """Call `work` in a learner, with a panel of reward actors. Every node must see `shared_folder`."""
-    with TemporaryDirectory(dir=shared_folder, prefix=".ray-") as storage, connected():
-        events, resources = Queue(actor_options={"num_cpus": 0}), plan_resources()
-        learn = partial(_learn, work, resources, events, Path.cwd())
-        # Not TorchTrainer: one learner needs no process group, whose store would listen on every interface.
-        trainer = DataParallelTrainer(
-            lambda: learn(),
-            scaling_config=ray.train.ScalingConfig(use_gpu=resources.gpu, resources_per_worker={"CPU": TOKEN_CPU}),
-            run_config=ray.train.RunConfig(name=Path(storage).name, storage_path=storage),
-        )
-        # Off the main thread, Ray Train leaves Ctrl-C to us.
-        fitted: Future[Any] = Future()
-        Thread(target=_fit, args=(trainer, fitted), daemon=True).start()
+    def run(self, work: Work) -> Generator[Log | Returned, None, None]:
+        """The work's logs and then its result. Closing the generator stops the learners."""
+        reached: set[tuple[str, int | None]] = set()
+        tries = 0
         while True:
+            known = len(reached)
             try:
-                event = events.get(timeout=SECONDS_BETWEEN_POLLS)
-            except Empty:
-                if fitted.done():
-                    fitted.result()
-                continue
-            if isinstance(event, progress.Event):
-                progress.emit(event)
-                continue
-            fitted.result()
-            if isinstance(event, UserError):
-                raise event
-            return event.value
+                with closing(self._try(work)) as messages:
+                    for message in messages:
+                        if isinstance(message, Log):
+                            reached |= {(message.stage, record.get("step")) for record in message.metrics}
+                        yield message
+                return
+            except ray.train.TrainingFailedError as error:
+                tries = 0 if len(reached) > known else tries + 1
+                cause = str(error).strip().splitlines()[-1]
+                if tries == FRUITLESS_TRIES:
+                    raise RuntimeError(f"the learners failed {tries} times without progress: {cause}") from error
+                progress.say(f"a learner failed, and training resumes: {cause}")
+
+    def _try(self, work: Work) -> Generator[Log | Returned, None, None]:
+        mail = new_mailbox()
+        fitted = self._start(partial(work_as_learner, work, self.resources, self.rewards, mail, self.working_folder))
+        last_event, is_interrupted = None, False
+        try:
+            for message in _read(mail, fitted):
+                if isinstance(message, UserError):
+                    raise message
+                if isinstance(message, progress.Event):
+                    progress.emit(last_event := message)
+                    continue
+                if isinstance(message, Returned):
+                    wait([fitted], SECONDS_TO_STOP)
+                    yield message
+                    return
+                yield message
+        except KeyboardInterrupt:
+            is_interrupted = True
+            raise
+        finally:
+            if last_event and last_event.total and last_event.done < last_event.total:
+                progress.emit(replace(last_event, total=last_event.done))  # Ends its bar.
+            if not is_interrupted:
+                mail.shutdown(force=True)
+                wait([fitted], SECONDS_TO_STOP)
+
+    def _start(self, learn: partial[None]) -> Future[None]:
+        fitted: Future[None] = Future()
+        scaling = ray.train.ScalingConfig(
+            num_workers=self.resources.learners,
+            use_gpu=bool(self.resources.gpus),
+            resources_per_worker=self.resources.for_learner,
+        )
+
+        def fit() -> None:
+            try:
+                with TemporaryDirectory() as unused:  # Stages keep their own checkpoints.
+                    run = ray.train.RunConfig(name=Path(unused).name, storage_path=unused)
+                    DataParallelTrainer(lambda: learn(), scaling_config=scaling, run_config=run).fit()
+                fitted.set_result(None)
+            except Exception as error:
+                fitted.set_exception(error)
+
+        Thread(target=fit, daemon=True).start()  # Off the main thread, Ray Train leaves Ctrl-C to us.
+        return fitted
 
 
-def _fit(trainer: DataParallelTrainer, fitted: Future[Any]) -> None:
-    try:
-        fitted.set_result(trainer.fit())
-    except Exception as error:
-        fitted.set_exception(error)
+def new_mailbox() -> Queue:
+    """On this node, so that it is not lost with a worker."""
+    here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+    return Queue(actor_options={"num_cpus": 0, "label_selector": here})
 
 
-def _learn(work: Callable[[Panel], Any], resources: Resources, events: Queue, working_folder: Path) -> None:
-    import torch
+def _read(mail: Queue, fitted: Future[None]) -> Iterator[Any]:
+    notice_at: float | None = time.monotonic() + SECONDS_BEFORE_NOTICE
+    while True:
+        has_ended = fitted.done()
+        try:
+            yield mail.get(timeout=SECONDS_BETWEEN_POLLS)
+            notice_at = None
+        except Empty:
+            if has_ended:
+                fitted.result()
+            if notice_at and time.monotonic() > notice_at:
+                progress.say("waiting for the cluster to start the learners")
+                notice_at = None
 
-    tune_process()
-    torch.set_num_threads(resources.threads)
-    progress.redirect(events.put)
-    with suppress(FileNotFoundError):  # Another node need not have the driver's folder.
-        os.chdir(working_folder)
-    try:
-        events.put(Returned(work(ActorPanel(resources))))
-    except (UserError, OSError) as error:
-        events.put(UserError(str(error)))
+
+@contextmanager
+def hired(config: Config, scorers: Sequence[str], trials: range, dashboard: bool) -> Iterator[Crew]:
+    """Connect to Ray, check that the cluster can hold the work, and start the reward actors."""
+    with connected(dashboard):
+        resources = plan_resources(possible_nodes(), config, scorers, trials)
+        yield Crew(resources, start_rewards(resources), Path.cwd())
+
+
+def run_on_learners(work: Work, config: Config, log: Logger, dashboard: bool = False) -> Any:
+    with hired(config, config.scorers, range(1, 2), dashboard) as crew, closing(crew.run(work)) as messages:
+        for message in messages:
+            if isinstance(message, Returned):
+                return message.value
+            log(message)

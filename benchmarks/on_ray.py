@@ -1,15 +1,18 @@
 """The update of `rlstyle train`, in a Ray Train worker: with reward actors, and with its rewards in the process."""
 
 import random
+import shutil
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from actors.learner import run_on_learner
+from actors.learner import run_on_learners
 from benchmarks.stock import LEARNING_RATE
+from rlstyle.logbook import Logger
 from rlstyle.mrrl.job import Job
 from rlstyle.mrrl.scorers import prepare_scorers
 from rlstyle.mrrl.update import Updater
@@ -18,26 +21,29 @@ from rlstyle.policy.policy import Policy
 from rlstyle.progress import track
 from rlstyle.rewards.panel import Panel
 from rlstyle.run import Run, policy_file
+from rlstyle.storage import place_at
+from rlstyle.training import Assignment
 
 UNMEASURED = 2
 
 
 def overhead(run: Run, rounds: int) -> dict[str, Any]:
     with TemporaryDirectory() as scratch:
-        for stage in run.stages.resolve().iterdir():  # Links, so that nothing is ever written into the run.
-            Path(scratch, stage.name).symlink_to(stage)
-        seconds = run_on_learner(partial(_time, Run(run.folder.resolve()), Path(scratch), rounds), Path(scratch))
+        copy = Run(
+            place_at(shutil.copytree(run.place.pull(), Path(scratch, "run")))
+        )  # Nothing is written into the run.
+        seconds = run_on_learners(partial(_time, copy, rounds), run.config(), lambda _: None)
     actors, local = median(seconds["actors"]), median(seconds["local"])
     ratio = median(a / b for a, b in zip(seconds["actors"], seconds["local"], strict=True))
     return {"work": "one direction, with rewards", "actors s": actors, "one process s": local, "time ratio": ratio}
 
 
-def _time(run: Run, stages: Path, rounds: int, actors: Panel) -> dict[str, list[float]]:
+def _time(run: Run, rounds: int, new_panel: Callable[[], Panel], log: Logger) -> dict[str, list[float]]:
     updaters = {}
-    for name, panel in (("actors", actors), ("local", Panel())):
-        job = Job.of(run, stages, Path.cwd(), panel)
+    for name, panel in (("actors", new_panel()), ("local", Panel())):
+        job = Job.of(Assignment(run.config(), run.manifest()["inputs"], run, Path.cwd()), panel, log)
         prepare_scorers(job)
-        warmup = stages / run.manifest()["stages"]["warmup"]["folder"]
+        warmup = (run.stages / run.manifest()["stages"]["warmup"]["folder"]).pull()
         policies = [Policy.load(job.backbone, policy_file(warmup, target)) for target in (0, 1)]
         learners, references = [Learner(p, LEARNING_RATE) for p in policies], [p.snapshot() for p in policies]
         updaters[name] = Updater(learners, references, panel, job.config.rewards, job.config.rl)

@@ -67,7 +67,8 @@ def measure(arguments: Namespace) -> dict[str, Any]:
         long = warmed_up(arguments.long_data, Path(scratch, "b"), 1 if arguments.long_data else 3)
         peers = _audition(short)
         rows = _compare(short, "short", peers, rounds, UNMEASURED)
-        rows += _compare(long, "long", peers, rounds, UNMEASURED if ON_GPU else 2)
+        # On long sentences a peer takes over 8 GB, so only the first row's winner goes on.
+        rows += _compare(long, "long", peers if ON_GPU else [rows[0]["peer"]], rounds, UNMEASURED if ON_GPU else 2)
     results = {"speedup": rows[0]["speedup"], "matrix product GFLOP/s": (rate := _product_rate()) / 1e9, "rows": rows}
     for row in rows:
         row["share of that rate"] = row["useful GFLOP/s"] * 1e9 / rate

@@ -51,7 +51,7 @@ class Workload:
 def from_run(run: Run, stage: str, folder: Path) -> Workload:
     """A stage's policy that writes the second style, with sentences of the first that it never trained on."""
     backbone, corpus = Backbone.load(run.model), run.corpus()
-    policy = Policy.load(backbone, policy_file(run.stages / run.manifest()["stages"][stage]["folder"], 1))
+    policy = Policy.load(backbone, policy_file((run.stages / run.manifest()["stages"][stage]["folder"]).pull(), 1))
     return _save(policy, backbone.vocabulary.tokens, [line for line in corpus.dev[0].lines if line], folder)
 
 
@@ -76,7 +76,7 @@ def warmed_up(data: Path | None, folder: Path, sentences_joined: int = 1) -> Wor
     steps, batch_size, rate = (1500, 64, 2e-4) if on_gpu else (50, 16, 1e-3)
     sources = random.choices(texts, k=steps * batch_size)
     examples = zip(policy.codec.sources(sources), policy.codec.targets(_edited(sources, train)), strict=True)
-    fit(policy, list(examples), steps, batch_size, rate, "warming up")
+    fit(policy, list(examples), steps, batch_size, rate, "warming up", random.Random(0))
     return _save(policy, tokens, random.sample(train[0], len(train[0])), folder)
 
 

@@ -20,9 +20,20 @@ def parser() -> argparse.ArgumentParser:
 
     train = commands.add_parser("train", help="train a rewriter; with no recipe and no data, the demo")
     train.add_argument("words", nargs="*", metavar="[RECIPE] KEY=VALUE", help="a shipped name or YAML file; settings")
-    train.add_argument("--data", type=Path, metavar="DIR", help="a folder with train.<style>.txt for two styles")
-    train.add_argument("--out", type=Path, metavar="RUN", help="the run folder (default: runs/<name>)")
     train.add_argument("--overwrite", action="store_true", help="replace a finished model, reusing unchanged stages")
+
+    sweep = commands.add_parser("sweep", help="search settings with Ray Tune, and keep the best model")
+    sweep.add_argument("words", nargs="*", metavar="SPACE KEY=VALUE", help="a shipped name or YAML file; settings")
+    sweep.add_argument("--recipe", metavar="RECIPE", help="the settings to start from")
+
+    for each in (train, sweep):
+        each.add_argument("--data", type=Path, metavar="DIR", help="a folder with train.<style>.txt for two styles")
+        each.add_argument("--out", metavar="DIR", help="a folder or an S3 URI (default: runs/<name>)")
+        each.add_argument("--dashboard", action="store_true", help="serve the Ray dashboard, on this machine only")
+
+    report = commands.add_parser("report", help="write one HTML page about a run or a sweep")
+    report.add_argument("words", nargs="*", metavar="RUN", help="a run or sweep folder")
+    report.add_argument("--out", metavar="FILE", help="the page (default: report.html in that folder)")
 
     rewrite = commands.add_parser("rewrite", help="rewrite text, a line for each line")
     rewrite.add_argument("words", nargs="*", metavar="RUN [FILE]", help="a finished run; a file, or standard input")

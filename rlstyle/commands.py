@@ -3,7 +3,7 @@
 import json
 import sys
 from argparse import Namespace
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import asdict
 from functools import partial
 from itertools import islice
@@ -13,31 +13,68 @@ from rlstyle import tables, training
 from rlstyle.config import Config
 from rlstyle.corpus import Corpus, load_corpus
 from rlstyle.errors import UserError
-from rlstyle.evaluation import report
+from rlstyle.evaluation import report as evaluation
+from rlstyle.files import write_text
+from rlstyle.logbook import Logbook
 from rlstyle.progress import say
-from rlstyle.recipes import load_config, override
+from rlstyle.recipes import configured, load_config, parse_overrides, shipped
 from rlstyle.run import Run
+from rlstyle.storage import Place, place_at
+from rlstyle.sweep.folder import Sweep
+from rlstyle.sweep.space import SHIPPED as SPACES
+from rlstyle.sweep.space import load_space
 
 LINES_AT_ONCE = 2048
 
 
 def train(arguments: Namespace) -> None:
-    recipe, overrides = _name_and_overrides(arguments.words)
-    if recipe is None and arguments.data is None and not any(each.startswith("data.") for each in overrides):
-        recipe = "demo"
-    config = load_config(recipe, overrides, arguments.data)
-    corpus, outside = load_corpus(config.data), training.outside_inputs(config)
-    if config.pairs.given == "replace" and not corpus.pairs:
-        raise UserError("pairs.given=replace needs parallel text: pairs.<style>.txt files, or data.aligned=true")
-    run = Run((arguments.out or Path("runs", Path(recipe or config.data.folder or "run").stem)).resolve())
+    recipe, words = _name_and_overrides(arguments.words)
+    config = load_config(recipe, parse_overrides(words), arguments.data)
+    corpus = load_corpus(config.data)
+    inputs, run = training.check_inputs(config, corpus), Run(_out(arguments, _title(recipe, config)))
     with run.claimed():
-        if run.prepare(config, corpus, outside, arguments.overwrite):
-            from actors.learner import run_on_learner
+        if run.prepare(config, corpus, inputs, arguments.overwrite):
+            from actors.learner import run_on_learners
 
-            run_on_learner(partial(training.train, run, Path.cwd()), run.folder)
+            work = partial(training.train, training.Assignment(config, inputs, run, Path.cwd()))
+            with closing(Logbook(run.place)) as logbook:
+                results = run_on_learners(work, config, logbook.add, arguments.dashboard)
+            run.finish(run.stages, results)
         else:
-            say(f"{run.folder} has already finished with these settings")
+            say(f"{run.place} has already finished with these settings")
     tables.show_run(run)
+
+
+def sweep(arguments: Namespace) -> None:
+    name, words = _name_and_overrides(arguments.words)
+    if name is None:
+        raise UserError(f"give a SPACE: a YAML file, or one of {', '.join(shipped(SPACES))}")
+    space, config = load_space(name, arguments.recipe, words, arguments.data)
+    corpus = load_corpus(config.data)
+    inputs = training.check_inputs(config, corpus)
+    folder = Sweep(_out(arguments, f"{_title(arguments.recipe or space.recipe, config)}-{Path(name).stem}"))
+    with folder.claimed():
+        if folder.prepare(space, config, corpus, inputs):
+            from actors.sweep import run_sweep
+
+            run_sweep(folder, arguments.dashboard)
+        folder.finish()
+    tables.show_sweep(folder)
+
+
+def report(arguments: Namespace) -> None:
+    if len(arguments.words) != 1:
+        raise UserError("expected one RUN or sweep folder")
+    place = place_at(arguments.words[0])
+    folder = Sweep(place) if Sweep(place).exists() else Run(place)
+    if not folder.exists():
+        raise UserError(f"{place} is neither a run nor a sweep folder")
+    from rlstyle.report.page import render
+
+    page = place_at(arguments.out) if arguments.out else place / "report.html"
+    with page.writing() as path:
+        write_text(path, render(folder))
+    print(page)
 
 
 def rewrite(arguments: Namespace) -> None:
@@ -66,20 +103,31 @@ def evaluate(arguments: Namespace) -> None:
     if folder is None and not (arguments.outputs and arguments.data):
         raise UserError("give a RUN, or both --outputs and --data")
     run = Run.finished(folder) if folder else None
-    config = override((run.config() if run else Config()).model_dump(), overrides)
+    config = configured((run.config() if run else Config()).model_dump(), parse_overrides(overrides))
     corpus = run.corpus() if run and not arguments.data else _other_corpus(config, arguments.data)
-    systems = {str(path): report.read_outputs(path, corpus) for path in arguments.outputs}
+    systems = {str(path): evaluation.read_outputs(path, corpus) for path in arguments.outputs}
     if run:
         for style in corpus.styles:
             run.style_index(style)
         from rlstyle.rewriter import Rewriter
 
-        systems = {str(folder): report.rewrite_held_out(corpus, Rewriter(run).rewrite)} | systems
-    result = report.evaluate(corpus, systems, config.evaluation)
+        systems = {str(folder): evaluation.rewrite_held_out(corpus, Rewriter(run).rewrite)} | systems
+    result = evaluation.evaluate(corpus, systems, config.evaluation)
     if arguments.json:
         print(json.dumps(asdict(result)))
     else:
         tables.show_report(result)
+
+
+def _title(recipe: str | None, config: Config) -> str:
+    return Path(recipe or config.data.folder or "run").stem
+
+
+def _out(arguments: Namespace, title: str) -> Place:
+    place = place_at(arguments.out or Path("runs", title))
+    if "/runtime_resources/working_dir_files/" in str(place):
+        raise UserError("Ray deletes a job's working folder when it ends; give --out a shared folder or an S3 URI")
+    return place
 
 
 def _other_corpus(config: Config, folder: Path) -> Corpus:

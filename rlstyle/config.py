@@ -13,7 +13,9 @@ from rlstyle.errors import unknown
 Share = Annotated[float, Field(ge=0, le=1)]
 Combination = Literal["product", "sum"]
 
-BUILT_IN_REWARDS = ("style", "content", "naturalness", "asr", "mis")
+STANDING_SCORERS = ("style", "content", "naturalness")
+BUILT_IN_REWARDS = (*STANDING_SCORERS, "asr", "mis")
+HARDWARE_KEYS = ("learners", "gpus", "actors")  # They decide where a run trains, not what it learns.
 TINY = "tiny"  # In place of a checkpoint's name: a very small model, made on the spot.
 
 # The paper's style reward p(target) - p(source) is 2 p(target) - 1, and the baseline cancels the constant.
@@ -121,6 +123,10 @@ class Rewards(Section):
         weights = PRESETS[self.preset][1] | dict.fromkeys(self.custom, 1.0) | self.weights
         return {name: weight for name, weight in weights.items() if weight}
 
+    @property
+    def active_custom(self) -> dict[str, float]:
+        return {name: weight for name, weight in self.active.items() if name in self.custom}
+
 
 class Rl(Section):
     algorithm: Literal["reinforce", "ppo"] = "reinforce"
@@ -152,8 +158,16 @@ class Evaluation(Section):
     bleurt_checkpoint: str | None = None
 
 
+class Actor(Section):
+    replicas: Size = 1
+    gpus: Share | None = None
+
+
 class Config(Section):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    learners: Size = 1
+    gpus: Share | None = None
+    actors: dict[str, Actor] = {}
     data: Data = Data()
     model: Model = Model()
     classifier: Classifier = Classifier()
@@ -174,6 +188,21 @@ class Config(Section):
         if self.rl.sources == self.rl.samples == 1:
             raise ValueError("rl.sources and rl.samples are both 1, which leaves nothing to compare a sample with")
         return self
+
+    @model_validator(mode="after")
+    def _check_hardware(self) -> Self:
+        batches = {f"{name}.batch_size": getattr(self, name).batch_size for name in ("infiller", "warmup", "distill")}
+        for key, size in ({"rl.sources": self.rl.sources} | batches).items():
+            if size < self.learners:
+                raise ValueError(f"{key} is {size}, too few to share among learners={self.learners}")
+        for name in self.actors.keys() - (known := {*BUILT_IN_REWARDS, "bleurt", *self.rewards.custom}):
+            raise unknown("actor", name, sorted(known))
+        return self
+
+    @property
+    def scorers(self) -> list[str]:
+        """All that a run asks for scores."""
+        return list(dict.fromkeys([*STANDING_SCORERS, *self.rewards.active, self.filter.content_scorer]))
 
     def policy_rate(self, rate: float) -> float:
         """Learning rates are given for adapters; a fully tuned model needs far smaller ones."""

@@ -3,8 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -34,19 +33,26 @@ def read_records(path: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in read_lines(path)]
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch file that takes the place of `path` once it is safely written."""
+def write_bytes(path: Path, content: bytes | memoryview) -> None:
     scratch = path.with_name(f".{path.name}.partial")
-    yield scratch
-    with scratch.open("r+b") as written:
-        os.fsync(written.fileno())
+    try:
+        scratch.write_bytes(content)
+        flush(scratch)
+    except OSError as error:
+        scratch.unlink(missing_ok=True)
+        raise UserError(f"cannot write {path}: {error.strerror}") from None
     scratch.replace(path)
 
 
+def flush(path: Path) -> None:
+    """Make a file, or all of a folder's, outlast a power cut."""
+    for file in filter(Path.is_file, (path, *path.rglob("*"))):
+        with file.open("rb") as written:
+            os.fsync(written.fileno())
+
+
 def write_text(path: Path, text: str) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+    write_bytes(path, text.encode())
 
 
 def write_json(path: Path, value: object, indent: int | None = 2) -> None:

@@ -1,55 +1,85 @@
 """From a recipe and KEY=VALUE overrides to a checked `Config`."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 from pydantic import ValidationError
 
-from rlstyle.config import Config
+from rlstyle.config import Config, Section
 from rlstyle.errors import UserError, unknown
 from rlstyle.files import read_text
 
 SHIPPED = Path(str(files("configs")))
 
+S = TypeVar("S", bound=Section)
+Overrides = Sequence[tuple[str, Any]]  # Dotted keys and their values; later ones win.
 
-def shipped_recipes() -> list[str]:
-    return sorted(path.stem for path in SHIPPED.glob("*.yaml"))
+
+def shipped(folder: Path) -> list[str]:
+    return sorted(path.stem for path in folder.glob("*.yaml"))
 
 
-def load_config(recipe: str | None, overrides: Sequence[str] = (), data: Path | None = None) -> Config:
+def find(name: str, folder: Path, kind: str) -> Path:
+    """The file shipped in `folder` under that name, or else the path."""
+    if name in shipped(folder):
+        return folder / f"{name}.yaml"
+    if Path(name).suffix or Path(name).is_file():
+        return Path(name)
+    raise unknown(kind, name, shipped(folder))
+
+
+def read_mapping(path: Path) -> dict[str, Any]:
+    written = _parse(read_text(path), str(path)) or {}
+    if not isinstance(written, dict):
+        raise UserError(f"{path} must be a mapping of settings")
+    return {str(key): value for key, value in written.items()}
+
+
+def parse_overrides(words: Sequence[str]) -> list[tuple[str, Any]]:
+    for word in words:
+        if "=" not in word:
+            raise UserError(f"expected KEY=VALUE, got {word!r}")
+    return [(key, _parse(value, key)) for key, _, value in (word.partition("=") for word in words)]
+
+
+def load_config(recipe: str | None, overrides: Overrides = (), data: Path | None = None) -> Config:
     """`recipe` is a shipped name or a YAML path, in which `data.folder` is relative to the file."""
     tree: dict[str, Any] = {}
+    if recipe is None and data is None and not any(key.partition(".")[0] == "data" for key, _ in overrides):
+        recipe = "demo"
     if recipe is not None:
-        path = _find(recipe)
-        written = _parse(read_text(path), str(path)) or {}
-        if not isinstance(written, dict):
-            raise UserError(f"{path} must be a mapping of settings")
-        for key, value in written.items():
-            _assign(tree, str(key), value)
+        path = find(recipe, SHIPPED, "recipe")
+        for key, value in read_mapping(path).items():
+            _assign(tree, key, value)
         if folder := flatten(tree).get("data.folder"):
             _assign(tree, "data.folder", str((path.parent / str(folder)).resolve()))
     if data is not None:
         _assign(tree, "data.folder", str(data.resolve()))
-    return override(tree, overrides)
+    return configured(tree, overrides)
 
 
-def override(tree: dict[str, Any], overrides: Sequence[str]) -> Config:
-    for assignment in overrides:
-        key, equals, value = assignment.partition("=")
-        if not equals:
-            raise UserError(f"expected KEY=VALUE, got {assignment!r}")
-        _assign(tree, key, _parse(value, key))
+def configured(tree: dict[str, Any], overrides: Overrides) -> Config:
+    for key, value in overrides:
+        _assign(tree, key, value)
+    return validated(Config, tree)
+
+
+def validated(kind: type[S], tree: dict[str, Any]) -> S:
     try:
-        return Config.model_validate(tree)
+        return kind.model_validate(tree)
     except ValidationError as error:
         fault = error.errors()[0]
         key = ".".join(map(str, fault["loc"]))
         if fault["type"] == "extra_forbidden":
             key = next(iter(flatten({key: fault["input"]})))
-            raise unknown("key", key, flatten(Config().model_dump())) from None
+            known = flatten(kind().model_dump())
+            if fault["loc"][0] in known and len(fault["loc"]) > 1:  # Under a name of the user's own, as in `actors`.
+                raise UserError(f"unknown key {key!r}") from None
+            raise unknown("key", key, known) from None
         raise UserError(f"{key or 'settings'}: {fault['msg'].removeprefix('Value error, ')}") from None
 
 
@@ -60,14 +90,6 @@ def flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
         is_branch = isinstance(value, dict) and value
         leaves |= flatten(value, f"{prefix}{key}.") if is_branch else {f"{prefix}{key}": value}
     return leaves
-
-
-def _find(recipe: str) -> Path:
-    if recipe in shipped_recipes():
-        return SHIPPED / f"{recipe}.yaml"
-    if Path(recipe).suffix or Path(recipe).is_file():
-        return Path(recipe)
-    raise unknown("recipe", recipe, shipped_recipes())
 
 
 def _parse(text: str, origin: str) -> Any:
@@ -83,4 +105,5 @@ def _assign(tree: dict[str, Any], key: str, value: Any) -> None:
         if not isinstance(tree.get(parent), dict):
             tree[parent] = {}
         tree = tree[parent]
+    value = deepcopy(value)  # Later keys may write into it.
     tree[last] = tree[last] | value if isinstance(value, dict) and isinstance(tree.get(last), dict) else value

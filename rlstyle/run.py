@@ -4,57 +4,97 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import yaml
-from filelock import FileLock, Timeout
 
-from rlstyle.config import Config
+from rlstyle.config import HARDWARE_KEYS, Config
 from rlstyle.corpus import Corpus
 from rlstyle.errors import UserError, unknown
-from rlstyle.files import read_json, read_text, write_json, write_text
+from rlstyle.files import flush, read_json, read_text, write_json, write_text
 from rlstyle.recipes import flatten
+from rlstyle.storage import Place, place_at
 
 FORMAT = 1
-LOCK = ".lock"
+CORPUS, CONFIG, BEST = "corpus.json", "config.yaml", "best"
 
 
 @dataclass(frozen=True)
-class Run:
-    folder: Path
+class Folder:
+    """What a run and a sweep have in common: a manifest, settings, text and stages."""
 
-    @staticmethod
-    def finished(folder: str | Path) -> "Run":
-        run = Run(Path(folder))
-        if not (run.folder / "run.json").is_file():
-            raise UserError(f"{folder} is not a run folder: it has no run.json")
-        if not run.is_finished():
-            raise UserError(f"{folder} has not finished training; repeat its train command to resume")
-        return run
+    place: Place
+    KIND: ClassVar[str]
 
     @property
-    def model(self) -> Path:
-        return self.folder / "model"
+    def stages(self) -> Place:
+        return self.place / "stages"
 
-    @property
-    def stages(self) -> Path:
-        return self.folder / "stages"
+    def exists(self) -> bool:
+        return self._manifest_file.is_file()
 
     def manifest(self) -> dict[str, Any]:
-        manifest = read_json(self.folder / "run.json")
+        manifest = read_json(self._manifest_file.pull())
         if manifest["format"] > FORMAT:
-            raise UserError(f"{self.folder} has format {manifest['format']}, which needs a newer rlstyle")
+            raise UserError(f"{self.place} has format {manifest['format']}, which needs a newer rlstyle")
         return manifest
+
+    def config(self) -> Config:
+        return Config.model_validate(yaml.safe_load(read_text((self.place / CONFIG).pull())))
+
+    def corpus(self) -> Corpus:
+        return read_corpus(self.place / CORPUS)
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Hold the folder for one command."""
+        if any(not name.startswith(".") for name in self.place.names()) and not self.exists():
+            raise UserError(f"{self.place} holds other files and is not a {self.KIND} folder; choose another --out")
+        with (self.place / ".lock").locked(f"another command is training in {self.place}"):
+            yield
+
+    @property
+    def _manifest_file(self) -> Place:
+        return self.place / f"{self.KIND}.json"
+
+    def _write_manifest(self, manifest: dict[str, Any]) -> None:
+        with self._manifest_file.writing() as path:
+            write_json(path, manifest)
+
+    def _begin(self, config: Config, corpus: Corpus, inputs: dict[str, str], **more: Any) -> None:
+        self._write_manifest({"format": FORMAT, "styles": corpus.styles, "inputs": inputs, **more})
+        write_config(self.place / CONFIG, config)
+        with (self.place / CORPUS).writing() as path:
+            write_text(path, corpus.model_dump_json())
+
+    def _changes(self, config: Config, inputs: dict[str, str]) -> list[str]:
+        # The text decides whether data is the same, wherever it now lies.
+        old, new = (flatten(each.model_dump(exclude={"data", *HARDWARE_KEYS})) for each in (self.config(), config))
+        return differences(old | self.manifest()["inputs"], new | inputs)
+
+
+class Run(Folder):
+    KIND = "run"
+
+    @staticmethod
+    def finished(location: str | Path) -> "Run":
+        """The run there or, in a sweep's folder, its best one."""
+        place = place_at(location)
+        run = Run(place / BEST if (place / "sweep.json").is_file() else place)
+        if not run.exists():
+            raise UserError(f"{run.place} is not a run folder: it has no run.json")
+        if not run.is_finished():
+            raise UserError(f"{location} has not finished training; repeat its train command to resume")
+        return run
+
+    @cached_property
+    def model(self) -> Path:
+        return (self.place / "model").pull()
 
     def is_finished(self) -> bool:
         return "best" in self.manifest()
-
-    def config(self) -> Config:
-        return Config.model_validate(yaml.safe_load(read_text(self.folder / "config.yaml")))
-
-    def corpus(self) -> Corpus:
-        return Corpus.model_validate_json(read_text(self.folder / "corpus.json"))
 
     def style_index(self, style: str) -> int:
         styles = self.manifest()["styles"]
@@ -62,56 +102,48 @@ class Run:
             raise unknown("style", style, styles)
         return styles.index(style.lower())
 
-    @contextmanager
-    def claimed(self) -> Iterator[None]:
-        """Hold the folder for one training command."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        visible = [path for path in self.folder.iterdir() if not path.name.startswith(".")]
-        if visible and not (self.folder / "run.json").exists():
-            raise UserError(f"{self.folder} holds other files and is not a run folder; choose another --out")
-        try:
-            lock = FileLock(self.folder / LOCK).acquire(blocking=False)
-        except Timeout:
-            raise UserError(f"another command is training in {self.folder}") from None
-        with lock:
-            yield
-
-    def prepare(self, config: Config, corpus: Corpus, outside: dict[str, str], overwrite: bool) -> bool:
+    def prepare(self, config: Config, corpus: Corpus, inputs: dict[str, str], overwrite: bool) -> bool:
         """Record what is to be trained. Returns False if exactly that has finished already.
 
-        `outside` holds digests of the files that settings point to, such as a reward's code.
+        `inputs` holds digests of the text, and of the files that settings point to, such as a reward's code.
         """
-        inputs = {"data": corpus.digest(), **outside}
-        if (self.folder / "run.json").exists() and self.is_finished():
+        if self.exists() and self.is_finished():
             changes = self._changes(config, inputs)
             if not changes:
                 return False
             if not overwrite:
                 raise UserError(
-                    f"{self.folder} holds a finished model, and this command changes {', '.join(changes)}; "
+                    f"{self.place} holds a finished model, and this command changes {', '.join(changes)}; "
                     "choose another --out, or add --overwrite"
                 )
-        write_json(self.folder / "run.json", {"format": FORMAT, "styles": corpus.styles, "inputs": inputs})
-        write_text(self.folder / "config.yaml", yaml.safe_dump(config.model_dump(), sort_keys=False))
-        write_text(self.folder / "corpus.json", corpus.model_dump_json())
+        self._begin(config, corpus, inputs)
         return True
 
-    def _changes(self, config: Config, inputs: dict[str, str]) -> list[str]:
-        # The text decides whether data is the same, wherever it now lies.
-        old, new = (flatten(each.model_dump(exclude={"data"})) for each in (self.config(), config))
-        old, new = old | self.manifest()["inputs"], new | inputs
-        return [key for key in old | new if old.get(key, {}) != new.get(key, {})]
-
-    def finish(self, backbone: Path, policies: list[Path], results: dict[str, Any]) -> None:
-        """Copy the chosen model out of its stages, then mark the run as finished."""
-        if self.model.exists():
-            shutil.rmtree(self.model)
-        shutil.copytree(backbone, self.model, ignore=shutil.ignore_patterns("stage.json"))
-        for policy in policies:
-            shutil.copy(policy, self.model)
-        write_json(self.folder / "run.json", self.manifest() | results)
+    def finish(self, stages: Place, results: dict[str, Any]) -> None:
+        """Copy the chosen model out of `stages`, then mark the run as finished."""
+        backbone, best = ((stages / results["stages"][name]["folder"]).pull() for name in ("backbone", results["best"]))
+        (self.place / "model").remove()
+        with (self.place / "model").writing() as model:
+            shutil.copytree(backbone, model, ignore=shutil.ignore_patterns("stage.json"))
+            for target in (0, 1):
+                shutil.copy(policy_file(best, target), model)
+            flush(model)
+        self._write_manifest(self.manifest() | results)
 
 
 def policy_file(folder: Path, target: int) -> Path:
     """The weights of the policy that writes style number `target`."""
     return folder / f"to_{target}.safetensors"
+
+
+def read_corpus(file: Place) -> Corpus:
+    return Corpus.model_validate_json(read_text(file.pull()))
+
+
+def write_config(file: Place, config: Config) -> None:
+    with file.writing() as path:
+        write_text(path, yaml.safe_dump(config.model_dump(), sort_keys=False))
+
+
+def differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    return [key for key in old | new if old.get(key, {}) != new.get(key, {})]

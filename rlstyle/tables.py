@@ -1,53 +1,88 @@
-"""Results as tables on standard output."""
+"""Results as tables, for standard output and the report."""
 
-from collections.abc import Iterable, Sequence
 from typing import Any
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from rlstyle.evaluation.report import Report
-from rlstyle.files import read_records
-from rlstyle.run import Run
+from rlstyle.logbook import Log, Record
+from rlstyle.run import BEST, Run
+from rlstyle.sweep.folder import Sweep
 
-DEV_COLUMNS = {"score": ".1f", "accuracy": ".1f", "bleu": ".1f", "content": ".2f", "naturalness": ".2f"}
+DEV_COLUMNS = {"accuracy": ".1f", "bleu": ".1f", "content": ".2f", "naturalness": ".2f"}
 REWRITES_SHOWN = 5
 
 
+Rows = list[list[str]]  # The first is the header.
+
+
 def show_run(run: Run) -> None:
-    manifest = run.manifest()
-    best, stages = manifest["best"], manifest["stages"]
-    samples = [
-        sample
-        for sample in read_records(run.folder / "samples.jsonl")
-        if sample["stage"] == best and sample.get("step") == stages[best].get("step")
-    ]
+    manifest, samples = run.manifest(), best_samples(run)
     shown = [row for style in manifest["styles"] for row in [s for s in samples if s["to"] == style][:REWRITES_SHOWN]]
-    _show(["to", "dev sentence", "rewrite"], [(s["to"], s["source"], s["rewrite"]) for s in shown])
-
-    def row(name: str, stage: dict[str, Any]) -> list[str]:
-        scores = [format(stage[key], style) if "score" in stage else "" for key, style in DEV_COLUMNS.items()]
-        return [name + " *" * (name == best), f"{stage['seconds']:.0f}", *scores]
-
-    _show(["stage", "seconds", *DEV_COLUMNS], [row(name, stage) for name, stage in stages.items()])
+    _show([["to", "dev sentence", "rewrite"], *([s["to"], s["source"], s["rewrite"]] for s in shown)])
+    _show(stage_rows(run))
     print(f"Dev scores, by the run's own scorers. Rewards: {', '.join(manifest['rewards'])}.")
-    print(f"* is the model in {run.folder}")
+    print(f"* is the model in {run.place}")
+
+
+def show_sweep(sweep: Sweep) -> None:
+    _show(trial_rows(sweep))
+    print(f"Dev scores, by the base settings' scorers. * is the model in {sweep.place / BEST}, trained by best.yaml.")
+
+
+def best_samples(run: Run) -> list[Record]:
+    manifest = run.manifest()
+    best = manifest["best"], manifest["stages"][manifest["best"]].get("step")
+    return [sample for sample in Log.read("", run.place).samples if (sample["stage"], sample.get("step")) == best]
+
+
+def stage_rows(run: Run) -> Rows:
+    manifest = run.manifest()
+    return [["stage", "seconds", "score", *DEV_COLUMNS]] + [
+        [name + " *" * (name == manifest["best"]), f"{stage['seconds']:.0f}", *_scores(stage, "score")]
+        for name, stage in manifest["stages"].items()
+    ]
+
+
+def trial_rows(sweep: Sweep) -> Rows:
+    """The best first."""
+    best, axes = sweep.best(), list(sweep.space().search)
+    ranked = sorted(sweep.trials(), key=lambda trial: (trial != best, -trial.scores.get("quality", -1)))
+    names = [axis.removeprefix("rewards.") for axis in axes]
+    return [["trial", *names, "status", "seconds", "stage", "quality", *DEV_COLUMNS]] + [
+        [
+            f"{trial.number}{' *' * (trial == best)}",
+            *(str(trial.point[axis]) for axis in axes),
+            trial.status,
+            f"{trial.seconds:.0f}",
+            trial.stage or "",
+            *_scores(trial.scores, "quality"),
+        ]
+        for trial in ranked
+    ]
+
+
+def _scores(scores: dict[str, Any], first: str) -> list[str]:
+    return [
+        format(scores[key], style) if first in scores else "" for key, style in ({first: ".1f"} | DEV_COLUMNS).items()
+    ]
 
 
 def show_report(report: Report) -> None:
     columns = list(next(iter(report.systems.values())))
     rows = [[name, *(f"{scores[key]:.1f}" for key in columns)] for name, scores in report.systems.items()]
-    _show([f"{report.sentences} {report.split} sentences", *columns], rows)
+    _show([[f"{report.sentences} {report.split} sentences", *columns], *rows])
     for name, judge in report.judges.items():
         print(f"{name}: {judge}")
 
 
-def _show(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    table = Table(*header, box=box.SIMPLE_HEAD)
-    for row in rows:
+def _show(rows: Rows) -> None:
+    table = Table(*(Column(Text(name)) for name in rows[0]), box=box.SIMPLE_HEAD)
+    for row in rows[1:]:
         # As Text, so that brackets in a sentence are not read as markup, and without escape characters.
         table.add_row(*(Text("".join(filter(str.isprintable, cell)), overflow="fold") for cell in row))
     console = Console()
-    (console if console.is_terminal else Console(width=160)).print(table)
+    (console if console.is_terminal else Console(width=200)).print(table)

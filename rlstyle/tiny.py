@@ -1,7 +1,7 @@
 """Very small models made from a corpus alone, so that every stage can run with no download."""
 
-import random
 from pathlib import Path
+from random import Random
 from typing import Any
 
 from transformers import (
@@ -34,14 +34,14 @@ def tiny_shape(tokens: int) -> dict[str, Any]:
     return shape | {"vocab_size": tokens, "d_model": WIDTH, "max_position_embeddings": POSITIONS}
 
 
-def make_tiny_bart(folder: Path, texts: list[str]) -> None:
+def make_tiny_bart(folder: Path, texts: list[str], random: Random) -> None:
     """A one-layer BART that has briefly learned to copy."""
     tokenizer = train_tokenizer(texts)
     model = BartForConditionalGeneration(BartConfig(**tiny_shape(len(tokenizer)), init_std=0.1))
     policy = Policy(Backbone.of(model.to(default_device()), tokenizer, precision="fp32"), rank=None)
     shown = random.sample(texts, min(len(texts), 4096))
     examples = list(zip(policy.codec.sources(shown), policy.codec.targets(shown), strict=True))
-    fit(policy, examples, COPYING_STEPS, 32, 5e-3, "tiny backbone")
+    fit(policy, examples, COPYING_STEPS, 32, 5e-3, "tiny backbone", random)
     policy.model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
 

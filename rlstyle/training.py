@@ -1,20 +1,38 @@
-"""A training run as its two sides see it: what is checked before Ray starts, and what the learner then does."""
+"""A training run as its two sides see it: what is checked before Ray starts, and what the learners then do."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from rlstyle.config import Config
+from rlstyle.corpus import Corpus
 from rlstyle.errors import UserError
-from rlstyle.files import digest_files, read_records, write_records
+from rlstyle.files import digest_files
+from rlstyle.logbook import Logger
 from rlstyle.recipes import flatten
 from rlstyle.rewards.custom import code_digest
 from rlstyle.rewards.panel import Panel
-from rlstyle.run import Run, policy_file
+from rlstyle.run import Folder
 
 CHECKPOINT_KEYS = ("model.backbone", "rewards.mis_checkpoint", "rewards.nli_model", "rewards.bleurt_checkpoint")
 
 
-def outside_inputs(config: Config) -> dict[str, str]:
-    """Digests of the checkpoint folders and reward code that the settings name. Fails if one is missing."""
+@dataclass(frozen=True)
+class Assignment:
+    """All that the learners are told."""
+
+    config: Config
+    inputs: dict[str, str]  # From `check_inputs`.
+    home: Folder  # The run or sweep that holds the text and the stages.
+    working_folder: Path  # Where the user's reward modules lie.
+    judges: "Assignment | None" = None  # In a sweep, the settings whose scorers judge every trial.
+
+
+def check_inputs(config: Config, corpus: Corpus) -> dict[str, str]:
+    """Digests of the text, and of the checkpoint folders and reward code that the settings name."""
+    if config.pairs.given == "replace" and not corpus.pairs:
+        raise UserError("pairs.given=replace needs parallel text: pairs.<style>.txt files, or data.aligned=true")
     settings = flatten(config.model_dump())
     digests = {f"the code of {path}": code_digest(path, Path.cwd()) for path in config.rewards.custom.values()}
     for key in CHECKPOINT_KEYS:
@@ -23,23 +41,22 @@ def outside_inputs(config: Config) -> dict[str, str]:
             digests[f"{key} files"] = digest_files(path for path in Path(name).iterdir() if path.is_file())
         elif name and (Path(name).is_absolute() or name.startswith(".")):
             raise UserError(f"{key}: no checkpoint folder at {name}")
-    return digests
+    return {"data": corpus.digest(), **digests}
 
 
-def train(run: Run, working_folder: Path, panel: Panel) -> None:
-    """Train the prepared run to the end, with its rewards on `panel`."""
+def train(assignment: Assignment, new_panel: Callable[[], Panel], log: Logger) -> dict[str, Any]:
+    """Run every stage, in every learner. Returns what `Run.finish` records."""
     from rlstyle.mrrl import pipeline
     from rlstyle.mrrl.job import Job
+    from rlstyle.mrrl.scorers import prepare_scorers
 
-    job = Job.of(run, run.stages, working_folder, panel)
-    best, stages = pipeline.train(job), job.stages
-
-    for log in ("metrics.jsonl", "samples.jsonl"):
-        files = {name: stage.folder / log for name, stage in stages.done.items() if (stage.folder / log).exists()}
-        write_records(run.folder / log, ({"stage": name, **r} for name in files for r in read_records(files[name])))
-    table = {n: {"folder": s.folder.name, "seconds": round(s.seconds, 1), **s.summary} for n, s in stages.done.items()}
-    results = {"best": best.name, "rewards": describe_rewards(job.config), "stages": table}
-    run.finish(stages.done["backbone"].folder, [policy_file(best.folder, target) for target in (0, 1)], results)
+    judges = None
+    if assignment.judges:
+        judges = prepare_scorers(Job.of(assignment.judges, new_panel(), lambda _: None, is_trial=True))
+    job = Job.of(assignment, new_panel(), log, is_trial=bool(judges))
+    best = pipeline.train(job, judges)
+    table = {n: {"folder": s.key, "seconds": round(s.seconds, 1), **s.summary} for n, s in job.stages.done.items()}
+    return {"best": best.name, "rewards": describe_rewards(job.config), "stages": table}
 
 
 def describe_rewards(config: Config) -> list[str]:

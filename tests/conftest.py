@@ -1,20 +1,81 @@
+import json
 import os
 import shutil
 import subprocess
 import sys
+import time
+from contextlib import suppress
+from pathlib import Path
 
+import psutil
 import pytest
 from hypothesis import settings
+
+from rlstyle.cli import main
+from rlstyle.files import read_json
+from rlstyle.rewards.panel import Panel
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # No test may download.
 settings.register_profile("quick", derandomize=True, max_examples=20, deadline=None, database=None)
 settings.load_profile("quick")
 
+TESTS = Path(__file__).parent
+PLAIN = ["rewards.weights={asr: 0, mis: 0}", "distill.steps=0"]
+PATIENCE = 600
+
+
+def command(*words):
+    return [sys.executable, "-m", "rlstyle", *map(str, words)]
+
 
 def rlstyle(*words, stdin="", cwd=None):
     """Run the command line as a user would."""
-    command = [sys.executable, "-m", "rlstyle", *map(str, words)]
-    return subprocess.run(command, input=stdin, capture_output=True, text=True, cwd=cwd, timeout=600)
+    return subprocess.run(command(*words), input=stdin, capture_output=True, text=True, cwd=cwd, timeout=PATIENCE)
+
+
+def until(condition, running=None):
+    """Wait for a true value, as long as the process `running` is."""
+    deadline = time.monotonic() + PATIENCE
+    while not (found := condition()):
+        assert time.monotonic() < deadline and not (running and running.poll() is not None)
+        time.sleep(0.02)
+    return found
+
+
+def descendants(process, title):
+    found = []
+    for child in process.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            found += [child] * (title in " ".join(child.cmdline()[:1]))
+    return found
+
+
+def survivors(processes):
+    return [each for each in psutil.wait_procs(processes, 20)[1] if each.status() != psutil.STATUS_ZOMBIE]
+
+
+def model_bytes(run):
+    return {path.name: path.read_bytes() for path in (run / "model").glob("*.safetensors")}
+
+
+def stage_folders(run):
+    return {name: stage["folder"] for name, stage in read_json(run / "run.json")["stages"].items()}
+
+
+def learned_bytes(run, stages_of=None):
+    """The weights of every stage, not only of the best, which an early check may have fixed."""
+    folders = stage_folders(stages_of or run).values()
+    files = [file for folder in folders for file in (run / "stages" / folder).glob("*.safetensors")]
+    return {file.relative_to(run): file.read_bytes() for file in files}
+
+
+def rewind(run, *stages):
+    """Make a finished run look as if it had stopped before these stages."""
+    for stage in stages:
+        shutil.rmtree(run / "stages" / stage_folders(run)[stage])
+    manifest = read_json(run / "run.json")
+    (run / "run.json").write_text(json.dumps({key: manifest[key] for key in ("format", "styles", "inputs")}))
+    shutil.rmtree(run / "model")
 
 
 @pytest.fixture(scope="session")
@@ -29,6 +90,13 @@ def tiny_run(tmp_path_factory):
 @pytest.fixture
 def run_copy(tiny_run, tmp_path):
     return shutil.copytree(tiny_run, tmp_path / "copy")
+
+
+@pytest.fixture
+def train_here(monkeypatch):
+    """The train command with its learner and rewards in this process, which spares Ray's start."""
+    monkeypatch.setattr("actors.learner.run_on_learners", lambda work, config, log, dashboard: work(Panel, log))
+    return lambda run, *words: main(["train", "tiny", "--out", str(run), *map(str, words)])
 
 
 @pytest.fixture

@@ -16,11 +16,11 @@ from hypothesis import strategies as st
 from rlstyle import UserError
 from rlstyle.config import Config, Data
 from rlstyle.corpus import load_corpus
-from rlstyle.recipes import flatten, load_config, shipped_recipes
+from rlstyle.recipes import SHIPPED, flatten, load_config, parse_overrides, shipped
 from rlstyle.words import WORD, normalise, words
 
 
-@pytest.mark.parametrize("recipe", shipped_recipes())
+@pytest.mark.parametrize("recipe", shipped(SHIPPED))
 def test_every_recipe_loads_and_pins_its_data(recipe):
     data = load_config(recipe).data
     assert Path(data.folder).is_dir() if data.folder else data.urls
@@ -28,13 +28,13 @@ def test_every_recipe_loads_and_pins_its_data(recipe):
 
 
 def test_overrides_beat_the_recipe_and_keep_its_other_values():
-    config = load_config("tiny", ["rl.learning_rate=3e-4", "rewards.weights.asr=0", "rl={kl: 0.5}"])
+    config = load_config("tiny", parse_overrides(["rl.learning_rate=3e-4", "rewards.weights.asr=0", "rl={kl: 0.5}"]))
     assert (config.rl.learning_rate, config.rl.kl, config.rl.steps) == (3e-4, 0.5, load_config("tiny").rl.steps)
     assert config.rewards.active.keys() == {"style", "content", "naturalness", "mis"}
 
 
 def test_the_papers_presets():
-    r1, r2 = (load_config(None, [f"rewards.preset={name}"]).rewards for name in ("r1", "r2"))
+    r1, r2 = (load_config("yelp", [("rewards.preset", name)]).rewards for name in ("r1", "r2"))
     assert (r1.combination, set(r1.active), set(r2.active)) == ("sum", {"style", "asr"}, {"style", "asr", "mis"})
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from random import Random
 
 import pytest
 import torch
@@ -48,7 +49,7 @@ def copier():
     """A policy that mostly copies, so that drafts are often right and sometimes wrong."""
     policy = new_policy(rank=None)
     examples = list(zip(policy.codec.sources(TEXTS[:12]), policy.codec.targets(TEXTS[:12]), strict=True))
-    fit(policy, examples, 70, 12, 5e-3, "copying")
+    fit(policy, examples, 70, 12, 5e-3, "copying", Random(0))
     return policy
 
 
@@ -178,7 +179,15 @@ def test_sampling_follows_the_weights_and_a_snapshot_does_not():
         policy = new_policy(rank=rank)
         sources = policy.codec.sources(TEXTS[:2])
         before, snapshot = drawn(policy.sample(sources, 4)), policy.snapshot()
-        fit(policy, list(zip(sources, policy.codec.targets(["No.", "No."]), strict=True)), 40, 2, 1e-2, "learning")
+        fit(
+            policy,
+            list(zip(sources, policy.codec.targets(["No.", "No."]), strict=True)),
+            40,
+            2,
+            1e-2,
+            "learning",
+            Random(0),
+        )
         assert drawn(policy.sample(sources, 4)) != before
         assert drawn(snapshot.sample(sources, 4)) == before
 
@@ -188,7 +197,7 @@ def test_adapters_share_a_backbone_that_never_changes():
     second, frozen = Policy(first.backbone, 4), [weight.clone() for weight in first.backbone.model.parameters()]
     sources = first.codec.sources(TEXTS[:2])
     before = drawn(second.sample(sources, 4))
-    fit(first, list(zip(sources, first.codec.targets(TEXTS[:2]), strict=True)), 5, 2, 1e-2, "learning")
+    fit(first, list(zip(sources, first.codec.targets(TEXTS[:2]), strict=True)), 5, 2, 1e-2, "learning", Random(0))
     assert drawn(second.sample(sources, 4)) == before
     assert all(map(torch.equal, frozen, first.backbone.model.parameters()))
     assert second.model.lm_head.weight is first.model.lm_head.weight
@@ -252,7 +261,7 @@ def test_a_saved_policy_and_its_backbone_can_move(rank, tmp_path):
     describe_backbone(tmp_path / "here", str(tmp_path / "checkpoint"), None, TEXTS)
     policy = Policy(Backbone.load(tmp_path / "here", "fp32"), rank)
     sources = policy.codec.sources(TEXTS[:2])
-    fit(policy, list(zip(sources, policy.codec.targets(TEXTS[:2]), strict=True)), 3, 2, 1e-2, "learning")
+    fit(policy, list(zip(sources, policy.codec.targets(TEXTS[:2]), strict=True)), 3, 2, 1e-2, "learning", Random(0))
     policy.save(tmp_path / "here" / "policy.safetensors")
     (tmp_path / "checkpoint").rename(tmp_path / "gone")
     there = (tmp_path / "here").rename(tmp_path / "there")

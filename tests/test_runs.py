@@ -15,33 +15,15 @@ from statistics import fmean
 import psutil
 import pytest
 import ray
-from conftest import rlstyle
+from conftest import PLAIN, TESTS, model_bytes, rlstyle, stage_folders
 from models import DEMO, random_model
 
 from actors.cluster import connected
 from rlstyle import Rewriter, UserError
 from rlstyle.cli import main
 from rlstyle.files import read_json, read_records
-from rlstyle.rewards.panel import Panel
 from rlstyle.run import Run
-
-TESTS = Path(__file__).parent
-PLAIN = ["rewards.weights={asr: 0, mis: 0}", "distill.steps=0"]
-
-
-def model_bytes(run):
-    return {path.name: path.read_bytes() for path in (run / "model").glob("*.safetensors")}
-
-
-def stage_folders(run):
-    return {name: stage["folder"] for name, stage in read_json(run / "run.json")["stages"].items()}
-
-
-@pytest.fixture
-def train_here(monkeypatch):
-    """The train command with its learner and rewards in this process, which spares Ray's start."""
-    monkeypatch.setattr("actors.learner.run_on_learner", lambda work, folder: work(Panel()))
-    return lambda run, *words: main(["train", "tiny", "--out", str(run), *map(str, words)])
+from rlstyle.storage import place_at
 
 
 def test_the_run_folder(tiny_run):
@@ -103,7 +85,7 @@ def test_a_finished_model_is_never_replaced_silently(run_copy, data, train_here)
         train_here(run_copy, "rl.kl=0.5")
     with pytest.raises(SystemExit, match="changes data;"):
         train_here(run_copy, "--data", data)
-    with Run(run_copy).claimed():
+    with Run(place_at(run_copy)).claimed():
         assert "another command is training" in rlstyle("train", "tiny", "--out", run_copy).stderr
     assert model_bytes(run_copy) == before
 

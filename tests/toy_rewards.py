@@ -1,6 +1,7 @@
 """Rewards as a user would write them."""
 
 import math
+import os
 
 
 def brief(completions, **_):
@@ -9,3 +10,7 @@ def brief(completions, **_):
 
 def broken(completions, **_):
     return [math.nan] * len(completions)
+
+
+def fatal(**_):
+    os._exit(1)

@@ -1,44 +1,54 @@
 """How good two policies are on dev data, by the run's own scorers. `evaluate` has other judges."""
 
 import random
-from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from statistics import fmean
 
+from rlstyle import team
+from rlstyle.config import STANDING_SCORERS, Rewards
 from rlstyle.corpus import too_long
 from rlstyle.evaluation.bleu import bleu
-from rlstyle.mrrl.job import Job
+from rlstyle.logbook import Record
+from rlstyle.mrrl.job import Job, Scorers
 from rlstyle.policy.seq2seq import Seq2Seq
 from rlstyle.rewards.panel import Rollouts
 
-SCORERS = ("style", "content", "naturalness")
 SAMPLES_KEPT = 8
 
 
-def assess(job: Job, policies: Sequence[Seq2Seq]) -> tuple[dict[str, float], list[dict[str, str]]]:
-    """Scores, of which "score" picks the best checkpoint, and a few rewrites to read."""
-    rewards = job.config.rewards
-    custom = {name: weight for name, weight in rewards.active.items() if name in rewards.custom}
-    scores: dict[str, list[float]] = defaultdict(list)
-    outputs, references, samples = [], [], []
-    for target, policy in enumerate(policies):
+def measure(job: Job, judges: Scorers, policies: Sequence[Seq2Seq]) -> tuple[dict[str, float], list[Record]]:
+    """Measures that no weight enters, and a few rewrites to read."""
+
+    def judged(target: int, sources: Sequence[str]) -> list[tuple[str, dict[str, float]]]:
+        codec = policies[target].codec
+        ids = policies[target].greedy(codec.sources(sources))
+        rollouts = Rollouts(list(sources), codec.decode(ids), target, None, ids)
+        scores = judges.panel.score(STANDING_SCORERS, rollouts)
+        # Under their own prefix, so that a reward called "bleu" cannot pass for that measure.
+        scores |= {f"reward/{n}": v for n, v in job.panel.score(job.config.rewards.active_custom, rollouts).items()}
+        return [(y, {name: values[row] for name, values in scores.items()}) for row, y in enumerate(rollouts.outputs)]
+
+    results, references, samples = [], [], []
+    for target, style in enumerate(job.corpus.styles):
         split = job.corpus.dev[1 - target]
         usable = [row for row in split.filled() if not too_long(split.lines[row], job.config.data.max_words)]
         rows = random.Random(0).sample(usable, min(len(usable), job.config.dev.sentences))
         sources = [split.lines[row] for row in rows]
-        ids = policy.greedy(policy.codec.sources(sources))
-        rewrites = policy.codec.decode(ids)
-        for name, values in job.panel.score(
-            [*SCORERS, *custom], Rollouts(sources, rewrites, target, None, ids)
-        ).items():
-            scores[name] += values
-        outputs += rewrites
+        results += (found := team.spread(partial(judged, target), sources))
         references += [split.references[row] or [split.lines[row]] for row in rows]
-        shown = list(zip(sources, rewrites, strict=True))[:SAMPLES_KEPT]
-        samples += [{"to": job.corpus.styles[target], "source": x, "rewrite": y} for x, y in shown]
+        samples += [
+            {"to": style, "source": x, "rewrite": y} for x, (y, _) in zip(sources[:SAMPLES_KEPT], found, strict=False)
+        ]
 
-    means = {name: fmean(values) for name, values in scores.items()}
-    accuracy, overlap = 100 * fmean(p > 0.5 for p in scores["style"]), bleu(outputs, references)
-    quality = accuracy * (overlap / 100 * means["naturalness"]) ** 0.5
-    score = quality + 100 * sum(weight * means[name] for name, weight in custom.items())
-    return {"score": float(score), "accuracy": accuracy, "bleu": overlap, **means}, samples
+    outputs, scores = zip(*results, strict=True)
+    means = {name: fmean(row[name] for row in scores) for name in scores[0]}
+    accuracy = 100 * fmean(row["style"] > 0.5 for row in scores)
+    return {"accuracy": accuracy, "bleu": bleu(list(outputs), references), **means}, samples
+
+
+def rated(measures: dict[str, float], rewards: Rewards) -> dict[str, float]:
+    """The measures with their "quality", which ranks trials, and their "score", which picks a run's model."""
+    quality = measures["accuracy"] * (measures["bleu"] / 100 * measures["naturalness"]) ** 0.5
+    score = quality + 100 * sum(weight * measures[f"reward/{name}"] for name, weight in rewards.active_custom.items())
+    return measures | {"score": score, "quality": quality}

@@ -1,6 +1,6 @@
 """What an infiller learns from: its style's sentences, with words hidden."""
 
-import random
+from random import Random
 
 from rlstyle.mrrl.masking import pieces
 from rlstyle.policy.codec import Codec
@@ -11,12 +11,12 @@ STYLE_WORD, OTHER_WORD = 0.9, 0.08
 EMPTY_MASK = 0.15  # A mask that hides nothing teaches that a word may simply go.
 
 
-def infilling_examples(codec: Codec, texts: list[str], tags: list[list[bool]]) -> list[Example]:
-    sources = [_damage(text, tagged) for text, tagged in zip(texts, tags, strict=True)]
+def infilling_examples(codec: Codec, texts: list[str], tags: list[list[bool]], random: Random) -> list[Example]:
+    sources = [_damage(text, tagged, random) for text, tagged in zip(texts, tags, strict=True)]
     return list(zip(codec.masked_sources(sources), codec.targets(texts), strict=True))
 
 
-def _damage(text: str, tags: list[bool]) -> list[str]:
+def _damage(text: str, tags: list[bool], random: Random) -> list[str]:
     if random.random() < WHOLE_SENTENCE:
         return ["", ""]
     masked = {place for place, tag in enumerate(tags) if random.random() < (STYLE_WORD if tag else OTHER_WORD)}

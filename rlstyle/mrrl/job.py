@@ -1,24 +1,35 @@
 """What the stages of one training run share."""
 
-import random
+import socket
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import torch
+
+from rlstyle import team
 from rlstyle.config import Config, Fit
 from rlstyle.corpus import Corpus
-from rlstyle.files import write_records
+from rlstyle.errors import UserError
+from rlstyle.logbook import Log, Logger, Record
 from rlstyle.policy.backbone import Backbone
 from rlstyle.policy.learner import Example, fit
 from rlstyle.policy.policy import Policy
 from rlstyle.progress import say
 from rlstyle.rewards.panel import Panel
-from rlstyle.run import Run, policy_file
-from rlstyle.stages import Stage, Stages
+from rlstyle.run import policy_file
+from rlstyle.stages import Stage, Stages, Work
+from rlstyle.training import Assignment
 
-Records = list[dict[str, Any]]
+
+@dataclass(frozen=True)
+class Scorers:
+    """Style, content and naturalness, which every run has, and the stages behind them."""
+
+    panel: Panel
+    stages: list[Stage]
 
 
 @dataclass
@@ -27,23 +38,34 @@ class Job:
     corpus: Corpus
     stages: Stages
     panel: Panel
+    log: Logger
     outside: dict[str, str]  # Digests of the files that settings point to.
-    working_folder: Path  # Where the user's reward modules lie.
+    working_folder: Path
 
     @staticmethod
-    def of(run: Run, stage_root: Path, working_folder: Path, panel: Panel) -> "Job":
-        config, outside = run.config(), run.manifest()["inputs"]
-        stages = Stages(stage_root, config.seed, outside.pop("data"))
-        return Job(config, run.corpus(), stages, panel, outside, working_folder)
+    def of(assignment: Assignment, panel: Panel, log: Logger, is_trial: bool = False) -> "Job":
+        home, outside = assignment.home, dict(assignment.inputs)
+        if not home.exists():
+            raise UserError(f"{socket.gethostname()} cannot see {home.place}; give --out a shared folder or an S3 URI")
+        stages = Stages(home.stages, assignment.config.seed, outside.pop("data"), announce_reuse=not is_trial)
+        return Job(assignment.config, home.corpus(), stages, panel, log, outside, assignment.working_folder)
 
     @cached_property
     def backbone(self) -> Backbone:
         say(f"loading {self.config.model.backbone}")  # The first time, this is a download.
-        return Backbone.load(self.stages.done["backbone"].folder, self.config.model.precision)
+        with torch.random.fork_rng([]):  # Learners load it at different times, and must keep drawing alike.
+            return Backbone.load(self.stages.done["backbone"].folder, self.config.model.precision)
+
+    def train(self, name: str, inputs: list[Any], work: Work) -> Stage:
+        """A stage that trains policies. Its log is sent whether it ran now or earlier."""
+        stage = self.stages.run(name, inputs, work, together=True)
+        if team.leads():
+            self.log(Log.read(name, stage.place))
+        return stage
 
     def sentences(self, style: int, count: int) -> list[str]:
         """Up to `count` of a style's training sentences, at random."""
-        return random.sample(self.corpus.train[style], min(count, len(self.corpus.train[style])))
+        return self.stages.random.sample(self.corpus.train[style], min(count, len(self.corpus.train[style])))
 
     def filter_inputs(self) -> list[object]:
         """All that decides which pairs pass the filter, beyond the three standing scorers."""
@@ -61,22 +83,17 @@ class Job:
 
     def fit_policies(
         self, folder: Path, title: str, examples: Callable[[int], list[Example]], settings: Fit
-    ) -> tuple[list[Policy], Records]:
+    ) -> tuple[list[Policy], list[Record]]:
         """Train and save a fresh policy for each target. Returns them and their losses."""
         model, policies, losses = self.config.model, [], []
         for target, style in enumerate(self.corpus.styles):
             policy, lessons = Policy(self.backbone, model.rank if model.tuning == "lora" else None), examples(target)
             steps, rate = settings.steps_for(len(lessons)), self.config.policy_rate(settings.learning_rate)
-            curve = fit(policy, lessons, steps, settings.batch_size, rate, f"{title} ({style})")
+            curve = fit(policy, lessons, steps, settings.batch_size, rate, f"{title} ({style})", self.stages.random)
             losses += [{"step": step, "to": style, "loss": loss} for step, loss in enumerate(curve, 1)]
             policies.append(policy)
         save_policies(folder, policies)
         return policies, losses
-
-    @staticmethod
-    def write_logs(folder: Path, metrics: Records, samples: Records) -> None:
-        write_records(folder / "metrics.jsonl", metrics)
-        write_records(folder / "samples.jsonl", samples)
 
 
 def save_policies(folder: Path, policies: Sequence[Policy]) -> None:

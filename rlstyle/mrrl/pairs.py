@@ -1,12 +1,15 @@
 """Writing candidate rewrites, and keeping the best of each that passes the filter."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
+from rlstyle import team
 from rlstyle.config import Filter, Rewards
 from rlstyle.policy.seq2seq import Seq2Seq
 from rlstyle.progress import track
 from rlstyle.rewards.panel import Panel, Rollouts, combine
 
+T = TypeVar("T")
 Pair = tuple[str, str]  # Source and rewrite.
 
 TEMPERATURE = 0.8
@@ -17,11 +20,12 @@ def write_candidates(
     model: Seq2Seq, sources: Sequence[list[int]], draws: int, seed: int, title: str
 ) -> list[list[str]]:
     """Each source's distinct finished samples."""
-    candidates = []
-    for start in track(range(0, len(sources), CHUNK), title):
-        for samples in model.sample(sources[start : start + CHUNK], draws, TEMPERATURE, (seed, start)):
-            candidates.append(model.codec.decode([s.tokens for s in samples if s.tokens[-1] == model.codec.end]))
-    return candidates
+
+    def write(rows: Sequence[int]) -> list[list[str]]:
+        groups = model.sample([sources[row] for row in rows], draws, TEMPERATURE, (seed,), numbers=rows)
+        return [model.codec.decode([s.tokens for s in group if s.tokens[-1] == model.codec.end]) for group in groups]
+
+    return _in_chunks(write, len(sources), title)
 
 
 def select_pairs(
@@ -30,14 +34,21 @@ def select_pairs(
     """For each source, the best candidate that clears both thresholds (equation 5 of the paper)."""
     # Candidates have no round trip, nor the token ids that a custom reward is promised.
     names = [name for name in ranking.active if name != "mis" and name not in ranking.custom]
-    pairs: list[Pair] = []
-    for start in track(range(0, len(candidates), CHUNK), "filtering"):
-        chunk = candidates[start : start + CHUNK]
+
+    def score(rows: Sequence[int]) -> list[tuple[float, Pair]]:
+        chunk = [candidates[row] for row in rows]
         passed = _filter(panel, [(x, y) for x, rewrites in chunk for y in rewrites if y and y != x], target, limits)
-        if passed:
-            totals = combine(panel.score(names, _rollouts(passed, target)), ranking) if names else [0.0] * len(passed)
-            pairs += dict(pair for _, pair in sorted(zip(totals, passed, strict=True))).items()
-    return pairs
+        if not (passed and names):
+            return [(0.0, pair) for pair in passed]
+        return list(zip(combine(panel.score(names, _rollouts(passed, target)), ranking), passed, strict=True))
+
+    return sorted(dict(pair for _, pair in sorted(_in_chunks(score, len(candidates), "filtering"))).items())
+
+
+def _in_chunks(work: Callable[[Sequence[int]], list[T]], count: int, title: str) -> list[T]:
+    """`work` on the row numbers up to `count`, spread over the learners."""
+    rows, size = range(count), CHUNK * team.size()
+    return [result for start in track(rows[::size], title) for result in team.spread(work, rows[start : start + size])]
 
 
 def _filter(panel: Panel, pairs: list[Pair], target: int, limits: Filter) -> list[Pair]:

@@ -6,8 +6,9 @@ from pathlib import Path
 from rlstyle.config import Fit
 from rlstyle.errors import UserError
 from rlstyle.files import read_json, write_json
-from rlstyle.mrrl.dev import assess
-from rlstyle.mrrl.job import Job
+from rlstyle.logbook import Log, dev_record
+from rlstyle.mrrl.dev import measure, rated
+from rlstyle.mrrl.job import Job, Scorers
 from rlstyle.mrrl.pairs import Pair, select_pairs, write_candidates
 from rlstyle.mrrl.pseudo import PAIRS, make_pseudo_pairs
 from rlstyle.mrrl.reinforce import reinforce
@@ -15,34 +16,43 @@ from rlstyle.mrrl.scorers import prepare_scorers
 from rlstyle.policy.learner import Example
 from rlstyle.progress import say
 from rlstyle.stages import Stage, Summary
+from rlstyle.storage import place_at
 
 MIN_PAIRS = 10
 
 
-def train(job: Job) -> Stage:
-    """Run every stage, and return the one whose policies score best on dev data."""
-    config, run = job.config, job.stages.run
-    scorers = prepare_scorers(job)
+def train(job: Job, judges: Scorers | None = None) -> Stage:
+    """Run every stage, and return the one whose policies score best on dev data, by `judges` or its own scorers."""
+    config, scorers = job.config, prepare_scorers(job)
+    judges = judges or scorers
+    standing = list({stage.key: stage for stage in scorers.stages + judges.stages}.values())
     models: list[Stage] = []
 
     def best() -> Stage:
         return max(models, key=lambda stage: stage.summary["score"])
 
     def supervise(name: str, pairs: list[list[Pair]], settings: Fit) -> None:
-        inputs = [*scorers, pairs, settings, config.dev, job.reward_inputs() if config.rewards.custom else None]
-        models.append(run(name, inputs, partial(_supervise, job=job, name=name, pairs=pairs, settings=settings)))
+        custom = {name: config.rewards.custom[name] for name in config.rewards.active_custom}
+        inputs = [*standing, pairs, settings, config.dev, [custom, job.outside] if custom else None]
+        work = partial(_supervise, job=job, judges=judges, name=name, pairs=pairs, settings=settings)
+        models.append(stage := job.train(name, inputs, work))
+        # Rated outside the stage, which runs with other reward weights can then share.
+        stage.summary.update(rated(stage.summary, config.rewards))
+        job.log(Log(name, [dev_record(stage.summary)]))
 
     def improve(name: str, steps: int) -> None:
         if steps:
             inputs = [models[-1], config.rl.model_dump(exclude={"steps"}), steps, job.reward_inputs()]
-            models.append(run(name, inputs, partial(reinforce, job=job, name=name, start=models[-1], steps=steps)))
+            work = partial(reinforce, job=job, judges=judges, name=name, start=models[-1], steps=steps)
+            models.append(job.train(name, inputs, work))
 
     supervise("warmup", _warmup_pairs(job, scorers), config.warmup)
     improve("rl", config.rl.steps)
 
     if config.distill.steps:
         inputs = [best(), config.distill.sentences, config.distill.candidates, job.filter_inputs(), job.reward_inputs()]
-        pairs = read_json(run("teacher", inputs, partial(_teach, job=job, teacher=best())).folder / PAIRS)
+        teacher = job.stages.run("teacher", inputs, partial(_teach, job=job, teacher=best()), together=True)
+        pairs = read_json(teacher.folder / PAIRS)
         if min(map(len, pairs)) < MIN_PAIRS:
             say(f"distill: skipped, because fewer than {MIN_PAIRS} rewrites in a direction passed the filter")
         else:
@@ -51,7 +61,7 @@ def train(job: Job) -> Stage:
     return best()
 
 
-def _warmup_pairs(job: Job, scorers: list[Stage]) -> list[list[Pair]]:
+def _warmup_pairs(job: Job, scorers: Scorers) -> list[list[Pair]]:
     """Every pair teaches both directions."""
     pairs = list(job.corpus.pairs)
     if job.config.pairs.given == "join":
@@ -65,15 +75,15 @@ def _warmup_pairs(job: Job, scorers: list[Stage]) -> list[list[Pair]]:
     return [[(second, first) for first, second in pairs], pairs]
 
 
-def _supervise(folder: Path, job: Job, name: str, pairs: list[list[Pair]], settings: Fit) -> Summary:
+def _supervise(folder: Path, job: Job, judges: Scorers, name: str, pairs: list[list[Pair]], settings: Fit) -> Summary:
     def examples(target: int) -> list[Example]:
         sources = job.backbone.codec.sources([source for source, _ in pairs[target]])
         return list(zip(sources, job.backbone.codec.targets([rewrite for _, rewrite in pairs[target]]), strict=True))
 
     policies, losses = job.fit_policies(folder, name, examples, settings)
-    scores, samples = assess(job, policies)
-    job.write_logs(folder, [*losses, {f"dev/{key}": value for key, value in scores.items()}], samples)
-    return scores
+    measures, samples = measure(job, judges, policies)
+    Log(name, losses, samples).write(place_at(folder))
+    return measures
 
 
 def _teach(folder: Path, job: Job, teacher: Stage) -> Summary:

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from rlstyle.config import Rewards
 from rlstyle.files import read_json, write_json
-from rlstyle.mrrl.job import Job
+from rlstyle.mrrl.job import Job, Scorers
 from rlstyle.mrrl.masking import choose_masks, pieces
 from rlstyle.mrrl.pairs import select_pairs, write_candidates
 from rlstyle.mrrl.tagger import lexicon_tags, train_and_tag, word_states
@@ -17,12 +17,12 @@ from rlstyle.stages import Stage, Summary
 PAIRS = "pairs.json"  # For each target, a list of source and rewrite.
 
 
-def make_pseudo_pairs(job: Job, scorers: list[Stage]) -> Stage:
+def make_pseudo_pairs(job: Job, scorers: Scorers) -> Stage:
     config, run = job.config, job.stages.run
     inputs = [job.stages.done["lexicon"], config.tagger, config.pairs.sentences, config.model.precision]
     tags = run("tagger", inputs, partial(_tag, job=job))
-    infills = run("infills", [tags, *scorers, config.pairs], partial(_infill, job=job, tags=tags))
-    return run("pairs", [infills, *job.filter_inputs()], partial(_select, job=job, infills=infills))
+    infills = run("infills", [tags, *scorers.stages, config.pairs], partial(_infill, job=job, tags=tags), together=True)
+    return run("pairs", [infills, *job.filter_inputs()], partial(_select, job=job, infills=infills), together=True)
 
 
 def _tag(folder: Path, job: Job) -> Summary:

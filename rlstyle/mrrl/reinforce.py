@@ -5,33 +5,36 @@ import time
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from rlstyle.files import replacing
-from rlstyle.mrrl.dev import assess
-from rlstyle.mrrl.job import Job, save_policies
+from rlstyle.logbook import Log, dev_record
+from rlstyle.mrrl.dev import measure, rated
+from rlstyle.mrrl.job import Job, Scorers, save_policies
 from rlstyle.mrrl.update import Updater
 from rlstyle.policy.learner import Learner
 from rlstyle.progress import track
 from rlstyle.stages import Stage, Summary
+from rlstyle.storage import place_at
 
-CHECKPOINT = "checkpoint.pt"
 FINAL_RATE = 0.1  # Of the first. At a constant rate, dev accuracy swings by ten points between checks.
 
 
-def reinforce(folder: Path, job: Job, name: str, start: Stage, steps: int) -> Summary:
+def reinforce(folder: Path, job: Job, judges: Scorers, name: str, start: Stage, steps: int) -> Summary:
     config, corpus = job.config, job.corpus
     policies = job.load_policies(start)
     references = [policy.snapshot() for policy in policies] if config.rl.kl else []
     learners = [Learner(policy, config.policy_rate(config.rl.learning_rate)) for policy in policies]
     updater = Updater(learners, references, job.panel, config.rewards, config.rl)
 
-    state: dict[str, Any] = {"step": 0, "metrics": [], "samples": [], "best": None}
-    if (folder / CHECKPOINT).exists():
-        state = torch.load(folder / CHECKPOINT, map_location="cpu", weights_only=True)
-        for learner, (weights, moments) in zip(learners, state["learners"], strict=True):
-            learner.policy.restore(weights)
-            learner.optimizer.load_state_dict(moments)
+    state: dict[str, Any] = job.stages.load_checkpoint(folder) or {
+        "step": 0,
+        "metrics": [],
+        "samples": [],
+        "best": None,
+    }
+    for learner, (weights, moments) in zip(learners, state.get("learners", []), strict=False):
+        learner.policy.restore(weights)
+        learner.optimizer.load_state_dict(moments)
+    history = Log(name, state["metrics"], state["samples"])
+    job.log(history)
 
     for step in track(range(state["step"] + 1, steps + 1), name, state["step"]):
         # All chance follows from the step's number, so a resumed run needs no random state.
@@ -41,24 +44,25 @@ def reinforce(folder: Path, job: Job, name: str, start: Stage, steps: int) -> Su
             learner.set_rate(1 - (1 - FINAL_RATE) * (step - 1) / steps)
         results = updater.update(texts, (seed,))
         seconds = (time.perf_counter() - started) / 2
-        for style, metrics in zip(corpus.styles, results, strict=True):
-            state["metrics"].append({"step": step, "to": style, **metrics, "seconds": seconds})
+        speed = {"seconds": seconds, "throughput": config.rl.sources * config.rl.samples / seconds}
+        records = [{"step": step, "to": to, **each, **speed} for to, each in zip(corpus.styles, results, strict=True)]
+        history.metrics.extend(records)
+        job.log(Log(name, records))
 
         if step % config.dev.every == 0 or step == steps:
-            scores, samples = assess(job, policies)
-            state["metrics"].append({"step": step, **{f"dev/{key}": value for key, value in scores.items()}})
-            state["samples"] += [{"step": step, **sample} for sample in samples]
+            measures, samples = measure(job, judges, policies)
+            scores = rated(measures, config.rewards)
+            history.metrics.append({"step": step, **dev_record(scores)})
+            history.samples.extend({"step": step, **sample} for sample in samples)
             if state["best"] is None or scores["score"] > state["best"]["score"]:
                 state["best"] = {"step": step, **scores}
                 state["best_weights"] = [{k: w.detach().clone() for k, w in p.weights.items()} for p in policies]
             state |= {"step": step, "learners": [(e.policy.weights, e.optimizer.state_dict()) for e in learners]}
-            with replacing(folder / CHECKPOINT) as scratch:
-                torch.save(state, scratch)
-            job.write_logs(folder, state["metrics"], state["samples"])
+            job.stages.save_checkpoint(folder, state)
+            job.log(Log(name, history.metrics[-1:], history.samples[-len(samples) :]))
 
     for policy, weights in zip(policies, state["best_weights"], strict=True):
         policy.restore(weights)
     save_policies(folder, policies)
-    job.write_logs(folder, state["metrics"], state["samples"])
-    (folder / CHECKPOINT).unlink()
+    history.write(place_at(folder))
     return state["best"]

@@ -1,5 +1,6 @@
 """The stages that make the backbone and the frozen scorers, and seat those on the panel."""
 
+from collections.abc import Callable, Hashable
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -8,8 +9,9 @@ from tempfile import TemporaryDirectory
 import torch
 
 from rlstyle.config import TINY
+from rlstyle.logbook import Log
 from rlstyle.mrrl.infill import infilling_examples
-from rlstyle.mrrl.job import Job
+from rlstyle.mrrl.job import Job, Scorers
 from rlstyle.mrrl.tagger import lexicon_tags
 from rlstyle.policy.backbone import describe_backbone
 from rlstyle.policy.learner import Example
@@ -20,50 +22,52 @@ from rlstyle.rewards.custom import CustomReward
 from rlstyle.rewards.lexicon import Lexicon
 from rlstyle.rewards.mis import RoundTripReward
 from rlstyle.rewards.naturalness import NaturalnessReward
+from rlstyle.rewards.panel import Reward, RewardLoader
 from rlstyle.rewards.textcnn import StyleClassifier, train_classifier
 from rlstyle.stages import Stage, Summary
+from rlstyle.storage import place_at
 from rlstyle.tiny import make_tiny_bart, make_tiny_nli
 
 
-def prepare_scorers(job: Job) -> list[Stage]:
-    """Returns the stages behind the three scorers that every run has: style, content and naturalness."""
-    config, run, add = job.config, job.stages.run, job.panel.add
+def prepare_scorers(job: Job) -> Scorers:
+    def add(name: str, make: Callable[..., Reward], *arguments: Hashable) -> None:
+        job.panel.add(name, RewardLoader(make, arguments))
+
+    config, run = job.config, job.stages.run
     model, rewards = config.model, config.rewards
     checkpoint = [model.backbone, job.outside.get("model.backbone files"), model.language, model.vocabulary]
     backbone = run("backbone", checkpoint, partial(_backbone, job=job))
 
     # Checkpoints named by the user load first, so that a wrong name fails before any training.
     if "mis" in rewards.active:
-        nli = rewards.nli_model
-        if nli == TINY:
-            nli = str(run("tiny-nli", [], partial(make_tiny_nli, texts=job.corpus.texts())).folder)
-        add("mis", partial(RoundTripReward, rewards.mis_checkpoint, nli))
+        tiny = rewards.nli_model == TINY and run("tiny-nli", [], partial(make_tiny_nli, texts=job.corpus.texts()))
+        add("mis", RoundTripReward, rewards.mis_checkpoint, tiny.place if tiny else rewards.nli_model)
     if config.filter.content_scorer == "bleurt":
-        add("bleurt", partial(Bleurt, rewards.bleurt_checkpoint))
-    for name in rewards.custom.keys() & rewards.active:
-        add(name, partial(CustomReward, rewards.custom[name], job.working_folder, job.corpus.styles))
+        add("bleurt", Bleurt, rewards.bleurt_checkpoint)
+    for name in rewards.active_custom:
+        add(name, CustomReward, rewards.custom[name], job.working_folder, tuple(job.corpus.styles))
 
     lexicon = run("lexicon", [backbone], partial(_lexicon, job=job))
-    add("content", partial(ContentReward, lexicon.folder))
+    add("content", ContentReward, lexicon.place)
     classifier = run("classifier", [lexicon, config.classifier], partial(_classifier, job=job, lexicon=lexicon))
-    add("style", partial(StyleClassifier, lexicon.folder, classifier.folder))
+    add("style", StyleClassifier, lexicon.place, classifier.place)
     if "asr" in rewards.active:
         words, train = Lexicon.load(lexicon.folder), job.corpus.train
         arae = run(
             "arae", [lexicon, config.arae], partial(train_arae, lexicon=words, train=train, settings=config.arae)
         )
-        add("asr", partial(AdversarialSimilarity, lexicon.folder, arae.folder))
+        add("asr", AdversarialSimilarity, lexicon.place, arae.place)
     inputs = [lexicon, model, config.infiller, config.tagger.lexicon_ratio]
-    infillers = run("infillers", inputs, partial(_infillers, job=job, lexicon=lexicon))
-    add("naturalness", partial(NaturalnessReward, backbone.folder, infillers.folder, model.precision))
-    return [classifier, infillers]
+    infillers = job.train("infillers", inputs, partial(_infillers, job=job, lexicon=lexicon))
+    add("naturalness", NaturalnessReward, backbone.place, infillers.place, model.precision)
+    return Scorers(job.panel, [classifier, infillers])
 
 
 def _backbone(folder: Path, job: Job) -> Summary:
     model, texts = job.config.model, job.corpus.texts()
     with TemporaryDirectory() as scratch:
         if model.backbone == TINY:
-            make_tiny_bart(Path(scratch), texts)
+            make_tiny_bart(Path(scratch), texts, job.stages.random)
         name = scratch if model.backbone == TINY else model.backbone
         describe_backbone(folder, name, model.language, texts if model.vocabulary == "corpus" else None)
     return {}
@@ -93,8 +97,8 @@ def _infillers(folder: Path, job: Job, lexicon: Stage) -> Summary:
     def examples(style: int) -> list[Example]:
         texts = job.sentences(style, max(1, settings.steps * settings.batch_size))
         tags = lexicon_tags(words, texts, style, job.config.tagger.lexicon_ratio)
-        return infilling_examples(job.backbone.codec, texts, tags)
+        return infilling_examples(job.backbone.codec, texts, tags, job.stages.random)
 
     _, losses = job.fit_policies(folder, "infiller", examples, settings)
-    job.write_logs(folder, losses, [])
+    Log("infillers", losses).write(place_at(folder))
     return {}

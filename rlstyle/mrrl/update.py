@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import fmean, mean
 
 import torch
 
+from rlstyle import team
 from rlstyle.config import Rewards, Rl
 from rlstyle.policy.choice import Sample
 from rlstyle.policy.learner import Example, Experience, Learner
@@ -47,7 +48,7 @@ class Updater:
     settings: Rl
 
     def update(self, texts: Sequence[list[str]], seed: tuple[int, ...]) -> list[Metrics]:
-        """Learn from `texts[target]`, the sentences to rewrite into each style."""
+        """Learn from `texts[target]`, the sentences to rewrite into each style. Each learner takes its share."""
         # Both directions sample before either waits for its scores, so reward actors work meanwhile.
         batches = [self._explore(texts[target], target, (*seed, target)) for target in (0, 1)]
         lessons = [self._judge(batch) for batch in batches]
@@ -65,14 +66,17 @@ class Updater:
 
     def _explore(self, texts: list[str], target: int, seed: tuple[int, ...]) -> Batch:
         policy, reverse = self.learners[target].policy, self.learners[1 - target].policy
-        codec = policy.codec
+        codec, draws = policy.codec, self.settings.samples
+        numbers, texts = team.share(range(len(texts))), list(team.share(texts))
         sources, tape = codec.sources(texts), Tape()
-        groups = policy.sample(sources, self.settings.samples, seed=(*seed, 0), tape=tape)
+        groups = policy.sample(sources, draws, seed=(*seed, 0), tape=tape, numbers=numbers)
         output_ids = [sample.tokens for samples in groups for sample in samples]
         outputs, returns, round_trips = codec.decode(output_ids), [], None
         if "mis" in self.rewards.active:
             halfway = codec.sources(outputs)
-            returns = [(y, back) for y, (back,) in zip(halfway, reverse.sample(halfway, seed=(*seed, 1)), strict=True)]
+            numbers = [n * draws + i for n, samples in zip(numbers, groups, strict=True) for i in range(len(samples))]
+            ways_back = reverse.sample(halfway, seed=(*seed, 1), numbers=numbers)
+            returns = [(y, back) for y, (back,) in zip(halfway, ways_back, strict=True)]
             round_trips = codec.decode([back.tokens for _, back in returns])
         repeated = [text for text, samples in zip(texts, groups, strict=True) for _ in samples]
         rollouts = Rollouts(repeated, outputs, target, round_trips, output_ids)
@@ -102,9 +106,10 @@ class Updater:
             "entropy": [-sample.log_prob for sample in samples],
             "length": [len(sample.tokens) for sample in samples],
         }
-        metrics = {name: fmean(values, counts) for name, values in measured.items()}
-        metrics["distinct"] = len(samples) / sum(counts)
-        return Lessons(forward, backward, self._back_translations(batch.rollouts, totals), metrics)
+        all_counts, *columns = zip(*team.gather(list(zip(counts, *measured.values(), strict=True))), strict=True)
+        metrics = {name: fmean(column, all_counts) for name, column in zip(measured, columns, strict=True)}
+        metrics["distinct"] = len(all_counts) / sum(all_counts)
+        return Lessons(forward, backward, self._back_translations(batch, totals), metrics)
 
     @torch.no_grad()
     def _divergences(self, batch: Batch, samples: list[Sample]) -> list[float]:
@@ -115,20 +120,24 @@ class Updater:
         anchors = self.references[batch.rollouts.target].log_probs(groups).sum(1).tolist()
         return [sample.log_prob - anchor for sample, anchor in zip(samples, anchors, strict=True)]
 
-    def _back_translations(self, rollouts: Rollouts, totals: list[float]) -> list[Example]:
+    def _back_translations(self, batch: Batch, totals: list[float]) -> list[Example]:
         """Each source's best rewrite, as an input from which the other policy must recover the source."""
         if not self.settings.back_translation:
             return []
-        ranked = sorted(zip(totals, rollouts.sources, rollouts.outputs, strict=True))
-        best = {source: output for _, source, output in ranked if output and output != source}
+        owners = [index for index, samples in enumerate(batch.groups) for _ in samples]
+        ranked = sorted(zip(owners, totals, batch.rollouts.sources, batch.rollouts.outputs, strict=True))
+        best = {owner: (x, y) for owner, _, x, y in ranked if y and y != x}.values()
         codec = self.learners[0].policy.codec
-        return list(zip(codec.sources(list(best.values())), codec.targets(list(best)), strict=True))
+        return list(zip(codec.sources([y for _, y in best]), codec.targets([x for x, _ in best]), strict=True))
 
 
 def advantages(rewards: Sequence[float], groups: Sequence[list[Sample]]) -> list[float]:
     """Rewards against their source's mean, or against the batch's where each source was sampled only once."""
     counts = [sample.count for samples in groups for sample in samples]
-    owners = [index if sum(counts) > len(groups) else 0 for index, samples in enumerate(groups) for _ in samples]
+    if sum(counts) == len(groups):
+        baseline = mean(team.gather(rewards))  # Exact, so that equal rewards give no advantage.
+        return [reward - baseline for reward in rewards]
+    owners = [index for index, samples in enumerate(groups) for _ in samples]
     return group_advantages(torch.tensor(rewards), torch.tensor(counts), torch.tensor(owners)).tolist()
 
 

@@ -1,13 +1,14 @@
 """Gradient steps on one policy, from rewarded samples, from examples to imitate, or from both."""
 
 import math
-import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from random import Random
 
 import torch
 from torch import Tensor
 
+from rlstyle import team
 from rlstyle.errors import UserError
 from rlstyle.policy.choice import Sample
 from rlstyle.policy.likelihood import Group
@@ -48,20 +49,25 @@ class Learner:
     ) -> float:
         """REINFORCE, or PPO if there is a `clip`, plus `imitation` times the examples' loss. Returns the first loss.
 
-        Both terms are means over tokens, in which a sample counts once for each time it was drawn.
+        Both terms are means over all learners' tokens, in which a sample counts once for each time it was drawn.
         `tape` holds the experiences that were sampled onto one, with the present weights.
         """
-        drawn = sum(sample.count * len(sample.tokens) for each in experiences for sample in each.samples)
-        shown = sum(len(target) for _, target in examples)
         # A group without any advantage has no gradient.
         useful = [each for each in experiences if any(each.advantages)]
+        drawn, shown, lessons = team.total(
+            sum(sample.count * len(sample.tokens) for each in experiences for sample in each.samples),
+            sum(len(target) for _, target in examples),
+            len(useful) + len(examples),
+        )
+        if not lessons:
+            return 0.0
+        if not (useful or examples):
+            useful = [experiences[0]]  # This learner adds zero to the others' gradient.
         groups = [
             Group(each.source, [s.tokens for s in each.samples], [s.tape_rows for s in each.samples if s.tape_rows])
             for each in useful
         ]
         groups += [Group(source, [target]) for source, target in examples]
-        if not groups:
-            return 0.0
         shares = [sample.count / drawn for each in useful for sample in each.samples]
         weights = self._token_weights(groups, shares + [imitation / shown for _ in examples])
         advantages = weights.new_tensor([advantage for each in useful for advantage in each.advantages])
@@ -77,7 +83,7 @@ class Learner:
             else:
                 loss = ppo_loss(log_probs[sampled], old_log_probs, advantages, weights[sampled], clip)
             losses.append(self._descend(loss + imitation_loss(log_probs[imitated], weights[imitated])))
-        return losses[0]
+        return team.total(losses[0])[0]
 
     def _token_weights(self, groups: Sequence[Group], shares: list[float]) -> Tensor:
         lengths = torch.tensor([len(target) for group in groups for target in group.targets])
@@ -87,6 +93,7 @@ class Learner:
     def _descend(self, loss: Tensor) -> float:
         self.optimizer.zero_grad()
         loss.backward()
+        team.add_gradients(self.parameters)
         norm = torch.nn.utils.clip_grad_norm_(self.parameters, MAX_GRADIENT_NORM, foreach=True)
         self.optimizer.step()
         if not math.isfinite(norm):  # Checked last, because reading it waits for the GPU.
@@ -95,7 +102,7 @@ class Learner:
 
 
 def fit(
-    policy: Policy, examples: Sequence[Example], steps: int, batch_size: int, rate: float, title: str
+    policy: Policy, examples: Sequence[Example], steps: int, batch_size: int, rate: float, title: str, random: Random
 ) -> list[float]:
     """Supervised training with a short ramp and a linear decay. Returns each step's loss."""
     learner = Learner(policy, rate)
@@ -105,5 +112,5 @@ def fit(
         learner.set_rate(min((step + 1) / (1 + steps // 20), 1.05 - step / steps, 1))
         while len(queue) < batch_size:
             queue = random.sample(examples, len(examples)) + queue
-        losses.append(learner.learn(examples=[queue.pop() for _ in range(batch_size)]))
+        losses.append(learner.learn(examples=team.share([queue.pop() for _ in range(batch_size)])))
     return losses

@@ -8,9 +8,10 @@ from typing import Any
 
 import torch
 from peft import LoraConfig, inject_adapter_in_model
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor
 
+from rlstyle.files import write_bytes
 from rlstyle.policy.assembly import assemble, assemble_head, joined, trainable_linear
 from rlstyle.policy.backbone import Backbone
 from rlstyle.policy.hardware import Precision, activation_dtype
@@ -46,7 +47,7 @@ class Policy(Seq2Seq):
         return policy
 
     def save(self, file: Path) -> None:
-        save_file({name: weight.detach() for name, weight in self.weights.items()}, file)
+        write_bytes(file, save({name: weight.detach() for name, weight in self.weights.items()}))
 
     @torch.no_grad()
     def restore(self, weights: dict[str, Tensor]) -> None:

@@ -46,10 +46,15 @@ class Seq2Seq(ABC):
         temperature: float = 1.0,
         seed: tuple[int, ...] = (0,),
         tape: Tape | None = None,
+        numbers: Sequence[int] = (),
     ) -> list[list[Sample]]:
-        """Each source's distinct samples, with their counts. Temperature 0 is greedy."""
+        """Each source's distinct samples, with their counts. Temperature 0 is greedy.
+
+        A source's chance follows from `seed` and its number: its place in `sources`, unless `numbers` are given.
+        """
         decoding = Decoding(self.codec.prompt, self.codec.end, draws, temperature)
-        requests = [Request(source, self.codec.output_limit(source), (*seed, i)) for i, source in enumerate(sources)]
+        numbered = zip(numbers or range(len(sources)), sources, strict=True)
+        requests = [Request(source, self.codec.output_limit(source), (*seed, number)) for number, source in numbered]
         network = self.sampling_network() if self.device.type == "cpu" else None
         budget = SAMPLING_TOKENS[self.device.type] // (draws + 1)
         if network and tape is not None:

@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import pkgutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +33,7 @@ def code_digest(path: str, folder: Path) -> str:
 
 
 class CustomReward:
-    def __init__(self, path: str, folder: Path, styles: list[str]) -> None:
+    def __init__(self, path: str, folder: Path, styles: Sequence[str]) -> None:
         self.path, self.function, self.styles = path, import_function(path, folder), styles
 
     def __call__(self, rollouts: Rollouts) -> list[float]:

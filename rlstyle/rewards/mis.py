@@ -1,6 +1,7 @@
 """The round-trip reward: the Mutual Implication Score, or mutual entailment by a small NLI model."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
@@ -56,9 +57,9 @@ class MutualImplication:
 class RoundTripReward:
     """Compares the source with its round trip, because a correct change of sentiment contradicts the source."""
 
-    def __init__(self, mis_checkpoint: str | None, nli_model: str) -> None:
+    def __init__(self, mis_checkpoint: str | None, nli_model: str | Path) -> None:
         self.similarity: Similarity = (
-            MutualImplication(mis_checkpoint) if mis_checkpoint else MutualEntailment(nli_model)
+            MutualImplication(mis_checkpoint) if mis_checkpoint else MutualEntailment(str(nli_model))
         )
 
     def __call__(self, rollouts: Rollouts) -> list[float]:

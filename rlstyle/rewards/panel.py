@@ -1,11 +1,12 @@
 """The seam between training and its rewards, wherever they run."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 from rlstyle.config import Rewards
 from rlstyle.errors import UserError
+from rlstyle.storage import Place
 
 Scores = dict[str, list[float]]
 
@@ -22,7 +23,17 @@ class Rollouts:
 
 
 Reward = Callable[[Rollouts], Sequence[float]]
-RewardLoader = Callable[[], Reward]
+
+
+@dataclass(frozen=True)
+class RewardLoader:
+    """How to make a reward on any node. Equal loaders make the same one."""
+
+    make: Callable[..., Reward]
+    arguments: tuple[Hashable, ...]
+
+    def __call__(self) -> Reward:
+        return self.make(*(each.pull() if isinstance(each, Place) else each for each in self.arguments))
 
 
 class Panel:
