@@ -3,7 +3,7 @@
 import time
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, wait
-from contextlib import closing, contextmanager
+from contextlib import chdir, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,7 @@ from ray.util.queue import Empty, Queue
 
 from actors.cluster import connected
 from actors.nodes import possible_nodes
-from actors.resources import Resources, plan_resources
+from actors.resources import STABLE_FOLDER, Resources, plan_resources
 from actors.rewards import Replicas, start_rewards
 from actors.worker import Returned, Work, work_as_learner
 from rlstyle import progress
@@ -29,6 +29,7 @@ FRUITLESS_TRIES = 3
 SECONDS_BETWEEN_POLLS = 0.5
 SECONDS_BEFORE_NOTICE = 30
 SECONDS_TO_STOP = 120
+SECONDS_TO_RECOVER = 10  # Ray takes a while to learn that a node is gone.
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,6 @@ class Crew:
 
     resources: Resources
     rewards: Replicas
-    working_folder: Path
 
     def run(self, work: Work) -> Generator[Log | Returned, None, None]:
         """The work's logs and then its result. Closing the generator stops the learners."""
@@ -56,12 +56,14 @@ class Crew:
                 tries = 0 if len(reached) > known else tries + 1
                 cause = str(error).strip().splitlines()[-1]
                 if tries == FRUITLESS_TRIES:
-                    raise RuntimeError(f"the learners failed {tries} times without progress: {cause}") from error
+                    progress.say(str(error))
+                    raise UserError(f"the learners failed {tries} times without progress: {cause}") from error
                 progress.say(f"a learner failed, and training resumes: {cause}")
+                time.sleep(SECONDS_TO_RECOVER * tries)
 
     def _try(self, work: Work) -> Generator[Log | Returned, None, None]:
         mail = new_mailbox()
-        fitted = self._start(partial(work_as_learner, work, self.resources, self.rewards, mail, self.working_folder))
+        fitted = self._start(partial(work_as_learner, work, self.resources, self.rewards, mail))
         last_event, is_interrupted = None, False
         try:
             for message in _read(mail, fitted):
@@ -130,9 +132,9 @@ def _read(mail: Queue, fitted: Future[None]) -> Iterator[Any]:
 @contextmanager
 def hired(config: Config, scorers: Sequence[str], trials: range, dashboard: bool) -> Iterator[Crew]:
     """Connect to Ray, check that the cluster can hold the work, and start the reward actors."""
-    with connected(dashboard):
+    with connected(dashboard), chdir(STABLE_FOLDER):
         resources = plan_resources(possible_nodes(), config, scorers, trials)
-        yield Crew(resources, start_rewards(resources), Path.cwd())
+        yield Crew(resources, start_rewards(resources))
 
 
 def run_on_learners(work: Work, config: Config, log: Logger, dashboard: bool = False) -> Any:

@@ -18,6 +18,8 @@ MAX_THREADS = 16
 LEARNER_GPUS = 0.6  # Over half, so that no two learners share a GPU. The rest is room for rewards.
 REWARD_GPUS = 0.1
 SMALL_REWARDS = ("style", "content", "asr")  # They compute on a CPU.
+# Where every process stands. Nodes on one machine share a job's folder, and each new one deletes and unpacks it.
+STABLE_FOLDER = "/"
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,7 @@ def _pack(shares: list[float]) -> int:
 
 def settle_in(threads: int, has_gpu: bool) -> None:
     """Fit a worker process to what it reserved."""
+    os.chdir(STABLE_FOLDER)
     if not has_gpu:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Ray shows every GPU to a process that reserved none.
     import torch

@@ -66,5 +66,6 @@ def _get(name: str, pending: Any) -> Any:
         if isinstance(error.cause, UserError):
             raise error.cause from None
         raise
-    except ray.exceptions.RayActorError:
-        raise UserError(f"the actor of reward {name!r} keeps dying; it may lack memory") from None
+    except ray.exceptions.RayActorError as error:
+        # Not the user's fault if its node is gone, so the learners get to try again.
+        raise RuntimeError(f"lost the actor of reward {name!r}: {' '.join(str(error).split())}") from None

@@ -8,6 +8,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import Any
@@ -21,6 +22,7 @@ from ray.tune.search.optuna import OptunaSearch
 from ray.util.queue import Queue
 
 from actors.learner import Crew, hired, new_mailbox
+from actors.resources import STABLE_FOLDER
 from actors.worker import Returned
 from rlstyle import progress, training
 from rlstyle.logbook import DEV, Logbook
@@ -39,7 +41,7 @@ TUNE_SETTINGS = {
 Report = dict[str, Any]
 
 
-def run_sweep(sweep: Sweep, dashboard: bool) -> None:
+def run_sweep(sweep: Sweep, working_folder: Path, dashboard: bool) -> None:
     """Run the trials that have not ended. The others repeat their scores, to restore Optuna and the halving."""
     space, config, trials = sweep.space(), sweep.config(), sweep.trials()
     optuna.logging.set_verbosity(logging.ERROR)
@@ -60,8 +62,9 @@ def run_sweep(sweep: Sweep, dashboard: bool) -> None:
         TemporaryDirectory() as unused,  # The sweep's own folder holds all that resuming needs, and no pickle.
         patch.dict(os.environ, TUNE_SETTINGS),
     ):
+        trainable = tune.with_parameters(TrialActor, sweep=sweep, crew=crew, mail=mail, folder=working_folder)
         tune.Tuner(
-            tune.with_resources(tune.with_parameters(TrialActor, sweep=sweep, crew=crew, mail=mail), ON_THE_HEAD),
+            tune.with_resources(trainable, ON_THE_HEAD),
             tune_config=tune.TuneConfig(
                 metric=METRIC,
                 mode="max",
@@ -99,11 +102,11 @@ def _suggest(space: Space, sweep: Sweep, trials: list[Trial], proposal: Any) -> 
 class TrialActor(tune.Trainable):
     """A step is a dev check. As a class, unlike a function, a stopped trial gets the time to release its learners."""
 
-    def setup(self, config: dict[str, Any], sweep: Sweep, crew: Crew, mail: Queue) -> None:
+    def setup(self, config: dict[str, Any], sweep: Sweep, crew: Crew, mail: Queue, folder: Path) -> None:
         trial = Trial.model_validate_json(config["trial"])
         progress.redirect(lambda event: mail.put(replace(event, text=f"trial {trial.number}: {event.text}")))
-        os.chdir(crew.working_folder)
-        self.reports = _repeat(trial) if trial.has_ended else _train(trial, sweep, crew)
+        os.chdir(STABLE_FOLDER)
+        self.reports = _repeat(trial) if trial.has_ended else _train(trial, sweep, crew, folder)
 
     def step(self) -> Report:
         return next(self.reports)
@@ -117,7 +120,7 @@ def _repeat(trial: Trial) -> Generator[Report, None, None]:
     yield {METRIC: trial.checks[-1], "done": True}
 
 
-def _train(trial: Trial, sweep: Sweep, crew: Crew) -> Generator[Report, None, None]:
+def _train(trial: Trial, sweep: Sweep, crew: Crew, working_folder: Path) -> Generator[Report, None, None]:
     started = time.perf_counter()
 
     def report(done: bool) -> Report:
@@ -126,7 +129,7 @@ def _train(trial: Trial, sweep: Sweep, crew: Crew) -> Generator[Report, None, No
         return {METRIC: quality, "done": done, "record": trial.model_dump_json()}
 
     try:
-        work = partial(training.train, sweep.assignment(trial))
+        work = partial(training.train, sweep.assignment(trial, working_folder))
         with closing(Logbook(sweep.logs(trial))) as logbook, closing(crew.run(work)) as messages:
             for message in messages:
                 if isinstance(message, Returned):

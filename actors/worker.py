@@ -1,13 +1,10 @@
 """What runs in each Ray Train worker."""
 
-import os
 import socket
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import ray.train
@@ -31,7 +28,7 @@ class Returned:
     value: Any
 
 
-def work_as_learner(work: Work, resources: Resources, rewards: Replicas, mail: Queue, working_folder: Path) -> None:
+def work_as_learner(work: Work, resources: Resources, rewards: Replicas, mail: Queue) -> None:
     """The leader posts its progress, logs and result to `mail`. Once that is closed, its next post ends them all."""
     settle_in(resources.threads, bool(resources.gpus))
     rank = ray.train.get_context().get_world_rank()
@@ -39,8 +36,6 @@ def work_as_learner(work: Work, resources: Resources, rewards: Replicas, mail: Q
         _join_team(rank, resources)
     post = mail.put if rank == 0 else lambda _: None
     progress.redirect(post)
-    with suppress(FileNotFoundError):  # Another node need not have the driver's folder.
-        os.chdir(working_folder)
     try:
         post(Returned(work(partial(ActorPanel, rewards, resources.overlap, rank), post)))
     except (UserError, OSError) as error:

@@ -20,13 +20,14 @@ from rlstyle.progress import track
 from rlstyle.run import Run
 
 SIZES = {"train": 300, "rewrite": 1_000, "evaluate": 50}  # The small input's lines, for each style.
+SWEEP = ["sweep", "rewards", "--recipe", "tiny", "sweep.trials=2"]
 API = """import sys
 from rlstyle import Rewriter
 Rewriter.load(sys.argv[1]).rewrite(open(sys.argv[2], encoding="utf-8").read().splitlines(), to=sys.argv[3])"""
 
 
 def measure(arguments: Namespace) -> dict[str, Any]:
-    """`train` uses the tiny recipe. The others use the given run, or else the one that this makes."""
+    """`train`, `sweep` and `report` use the tiny recipe. The others use the given run, or else the one made here."""
     corpus = Run.finished(arguments.run).corpus() if arguments.run else load_corpus(Data(folder=str(DEMO)))
     pools = [random.Random(0).sample(lines, len(lines)) for lines in corpus.train]
 
@@ -52,6 +53,8 @@ def measure(arguments: Namespace) -> dict[str, Any]:
             out = scratch / f"run-{scale}"
             commands |= {
                 ("train tiny", 2 * size["train"]): [*rlstyle, "train", "tiny", "--data", data, "--out", out],
+                ("sweep tiny", 2 * size["train"]): [*rlstyle, *SWEEP, "--data", data, "--out", f"{out}-sweep"],
+                ("report", 2 * size["train"]): [*rlstyle, "report", f"{out}-sweep"],
                 ("rewrite", size["rewrite"]): [*rlstyle, "rewrite", run, "--to", to, text],
                 ("Rewriter.rewrite", size["rewrite"]): ["-c", API, run, text, to],
                 ("evaluate", 2 * size["evaluate"]): [*rlstyle, "evaluate", run, "--data", held_out],

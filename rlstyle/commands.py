@@ -31,7 +31,7 @@ def train(arguments: Namespace) -> None:
     recipe, words = _name_and_overrides(arguments.words)
     config = load_config(recipe, parse_overrides(words), arguments.data)
     corpus = load_corpus(config.data)
-    inputs, run = training.check_inputs(config, corpus), Run(_out(arguments, _title(recipe, config)))
+    inputs, run = training.check_inputs(config, corpus, Path.cwd()), Run(_out(arguments, _title(recipe, config)))
     with run.claimed():
         if run.prepare(config, corpus, inputs, arguments.overwrite):
             from actors.learner import run_on_learners
@@ -51,14 +51,14 @@ def sweep(arguments: Namespace) -> None:
         raise UserError(f"give a SPACE: a YAML file, or one of {', '.join(shipped(SPACES))}")
     space, config = load_space(name, arguments.recipe, words, arguments.data)
     corpus = load_corpus(config.data)
-    inputs = training.check_inputs(config, corpus)
+    inputs = training.check_inputs(config, corpus, Path.cwd())
     folder = Sweep(_out(arguments, f"{_title(arguments.recipe or space.recipe, config)}-{Path(name).stem}"))
     with folder.claimed():
         if folder.prepare(space, config, corpus, inputs):
             from actors.sweep import run_sweep
 
-            run_sweep(folder, arguments.dashboard)
-        folder.finish()
+            run_sweep(folder, Path.cwd(), arguments.dashboard)
+        folder.finish(Path.cwd())
     tables.show_sweep(folder)
 
 

@@ -25,20 +25,20 @@ class Assignment:
     config: Config
     inputs: dict[str, str]  # From `check_inputs`.
     home: Folder  # The run or sweep that holds the text and the stages.
-    working_folder: Path  # Where the user's reward modules lie.
+    working_folder: Path  # What the user's relative paths and reward modules start from.
     judges: "Assignment | None" = None  # In a sweep, the settings whose scorers judge every trial.
 
 
-def check_inputs(config: Config, corpus: Corpus) -> dict[str, str]:
+def check_inputs(config: Config, corpus: Corpus, working_folder: Path) -> dict[str, str]:
     """Digests of the text, and of the checkpoint folders and reward code that the settings name."""
     if config.pairs.given == "replace" and not corpus.pairs:
         raise UserError("pairs.given=replace needs parallel text: pairs.<style>.txt files, or data.aligned=true")
     settings = flatten(config.model_dump())
-    digests = {f"the code of {path}": code_digest(path, Path.cwd()) for path in config.rewards.custom.values()}
+    digests = {f"the code of {path}": code_digest(path, working_folder) for path in config.rewards.custom.values()}
     for key in CHECKPOINT_KEYS:
         name = settings[key]
-        if name and Path(name).is_dir():
-            digests[f"{key} files"] = digest_files(path for path in Path(name).iterdir() if path.is_file())
+        if name and (folder := working_folder / name).is_dir():
+            digests[f"{key} files"] = digest_files(path for path in folder.iterdir() if path.is_file())
         elif name and (Path(name).is_absolute() or name.startswith(".")):
             raise UserError(f"{key}: no checkpoint folder at {name}")
     return {"data": corpus.digest(), **digests}

@@ -17,6 +17,7 @@ import psutil
 import pytest
 import yaml
 from conftest import PATIENCE, TESTS, descendants, learned_bytes, rewind, stage_folders, until
+from ray.autoscaler._private.util import prepare_config
 
 from actors.cluster import PRIVATE, private_home
 from rlstyle import Rewriter
@@ -49,7 +50,7 @@ class Cluster:
 
 def local_version(port):
     """cluster.yaml's shape, with two workers whose GPUs only the scheduler believes in."""
-    shipped = yaml.safe_load((TESTS.parent / "cluster.yaml").read_text())
+    shipped = prepare_config(yaml.safe_load((TESTS.parent / "cluster.yaml").read_text()) | {"docker": {}})
     head, worker = shipped["available_node_types"].values()
     worker |= {"max_workers": 2, "resources": worker["resources"] | {"CPU": 2, "object_store_memory": 200_000_000}}
     flags = ("use_node_id_as_ip", "disable_node_updaters", "disable_launch_config_check")

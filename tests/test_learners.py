@@ -138,4 +138,4 @@ def test_a_killed_driver_resumes_in_one_of_two_competing_commands(tiny_run, run_
 @pytest.mark.cluster
 def test_a_reward_that_always_crashes_ends_the_run(run_copy):
     result = rlstyle("train", "tiny", "--out", run_copy, "--overwrite", "rewards.custom.x=toy_rewards:fatal", cwd=TESTS)
-    assert result.returncode == 1 and "reward 'x' keeps dying" in result.stderr.splitlines()[-1]
+    assert result.returncode == 1 and "lost the actor of reward 'x'" in result.stderr.splitlines()[-1]

@@ -46,6 +46,7 @@ search:
 
 def left_running():
     actors = [each["ActorClassName"] for each in ray._private.state.actors().values() if each["State"] != "DEAD"]
+    actors.remove("_AutoscalingCoordinatorActor")  # Ray keeps one for the whole cluster. It reserves nothing.
     return actors + [name for name, each in ray.util.placement_group_table().items() if each["state"] != "REMOVED"]
 
 

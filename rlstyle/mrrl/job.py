@@ -63,6 +63,11 @@ class Job:
             self.log(Log.read(name, stage.place))
         return stage
 
+    def locate(self, checkpoint: str) -> str:
+        """A checkpoint folder's full path. A name on the Hub stays as it is."""
+        folder = self.working_folder / checkpoint
+        return str(folder) if folder.is_dir() else checkpoint
+
     def sentences(self, style: int, count: int) -> list[str]:
         """Up to `count` of a style's training sentences, at random."""
         return self.stages.random.sample(self.corpus.train[style], min(count, len(self.corpus.train[style])))

@@ -41,9 +41,10 @@ def prepare_scorers(job: Job) -> Scorers:
     # Checkpoints named by the user load first, so that a wrong name fails before any training.
     if "mis" in rewards.active:
         tiny = rewards.nli_model == TINY and run("tiny-nli", [], partial(make_tiny_nli, texts=job.corpus.texts()))
-        add("mis", RoundTripReward, rewards.mis_checkpoint, tiny.place if tiny else rewards.nli_model)
+        mis = rewards.mis_checkpoint and job.locate(rewards.mis_checkpoint)
+        add("mis", RoundTripReward, mis, tiny.place if tiny else job.locate(rewards.nli_model))
     if config.filter.content_scorer == "bleurt":
-        add("bleurt", Bleurt, rewards.bleurt_checkpoint)
+        add("bleurt", Bleurt, job.locate(rewards.bleurt_checkpoint))
     for name in rewards.active_custom:
         add(name, CustomReward, rewards.custom[name], job.working_folder, tuple(job.corpus.styles))
 
@@ -68,7 +69,7 @@ def _backbone(folder: Path, job: Job) -> Summary:
     with TemporaryDirectory() as scratch:
         if model.backbone == TINY:
             make_tiny_bart(Path(scratch), texts, job.stages.random)
-        name = scratch if model.backbone == TINY else model.backbone
+        name = scratch if model.backbone == TINY else job.locate(model.backbone)
         describe_backbone(folder, name, model.language, texts if model.vocabulary == "corpus" else None)
     return {}
 

@@ -5,6 +5,7 @@ import inspect
 import pkgutil
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, chdir, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,18 @@ from rlstyle.files import digest_files
 from rlstyle.rewards.panel import Rollouts
 
 
+def _inside(folder: Path) -> AbstractContextManager[None]:
+    """Users' code runs in their working folder, on the nodes that have it."""
+    return chdir(folder) if folder.is_dir() else nullcontext()
+
+
 def import_function(path: str, folder: Path) -> Callable[..., Any]:
     """Resolve `package.module:function`, looking in `folder` too."""
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
     try:
-        function = pkgutil.resolve_name(path)
+        with _inside(folder):
+            function = pkgutil.resolve_name(path)
     except (ImportError, AttributeError, ValueError, SyntaxError) as error:
         raise UserError(f"cannot import the reward {path}: {error}") from None
     if not callable(function):
@@ -34,9 +41,14 @@ def code_digest(path: str, folder: Path) -> str:
 
 class CustomReward:
     def __init__(self, path: str, folder: Path, styles: Sequence[str]) -> None:
-        self.path, self.function, self.styles = path, import_function(path, folder), styles
+        self.path, self.folder, self.styles = path, folder, styles
+        self.function = import_function(path, folder)
 
     def __call__(self, rollouts: Rollouts) -> list[float]:
+        with _inside(self.folder):
+            return self._score(rollouts)
+
+    def _score(self, rollouts: Rollouts) -> list[float]:
         count = len(rollouts.outputs)
         try:
             scores = self.function(

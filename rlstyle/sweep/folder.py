@@ -70,22 +70,22 @@ class Sweep(Folder):
     def record(self, trials: list[Trial]) -> None:
         self._write_manifest(self.manifest() | {"trials": [trial.model_dump() for trial in trials]})
 
-    def assignment(self, trial: Trial) -> Assignment:
+    def assignment(self, trial: Trial, working_folder: Path) -> Assignment:
         base, corpus = self.config(), self.corpus()
         config = self.space().config_at(trial.point, base)
         judging = base.model_copy(update={"rewards": Rewards(), "filter": Filter()})
-        judges = Assignment(judging, self.manifest()["inputs"], self, Path.cwd())
-        return Assignment(config, check_inputs(config, corpus), self, Path.cwd(), judges)
+        judges = Assignment(judging, self.manifest()["inputs"], self, working_folder)
+        return Assignment(config, check_inputs(config, corpus, working_folder), self, working_folder, judges)
 
     def best(self) -> Trial | None:
         finished = [trial for trial in self.trials() if trial.status == "finished"]
         return max(finished, key=lambda trial: trial.scores["quality"], default=None)
 
-    def finish(self) -> None:
+    def finish(self, working_folder: Path) -> None:
         """Write the best trial's settings, and its model as a run of its own."""
         if not (best := self.best()):
             raise UserError(f"no trial finished; {self.trials()[0].describe()}")
-        assignment, run = self.assignment(best), Run(self.place / BEST)
+        assignment, run = self.assignment(best, working_folder), Run(self.place / BEST)
         write_config(self.place / "best.yaml", assignment.config)
         if run.prepare(assignment.config, self.corpus(), assignment.inputs, overwrite=True):
             Log.read("", self.logs(best)).write(run.place)
