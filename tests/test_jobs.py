@@ -26,7 +26,6 @@ from rlstyle.files import read_json
 pytestmark = pytest.mark.cluster
 
 RAY = str(Path(sys.executable).with_name("ray"))
-PROVIDER = "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider"
 
 
 @dataclass
@@ -54,7 +53,7 @@ def local_version(port):
     head, worker = shipped["available_node_types"].values()
     worker |= {"max_workers": 2, "resources": worker["resources"] | {"CPU": 2, "object_store_memory": 200_000_000}}
     flags = ("use_node_id_as_ip", "disable_node_updaters", "disable_launch_config_check")
-    provider = {"type": "external", "module": PROVIDER, "gcs_address": f"127.0.0.1:{port}"}
+    provider = {"type": "external", "module": "spot_provider.SpotProvider", "gcs_address": f"127.0.0.1:{port}"}
     kinds = {"ray.head.default": head | {"node_config": {}}, "gpu": worker | {"node_config": {}}}
     emptied = {key: type(value)() for key, value in shipped.items() if key.endswith(("commands", "mounts", "auth"))}
     changes = {"max_workers": 2, "idle_timeout_minutes": 0.1, "head_node_type": "ray.head.default", "docker": {}}
@@ -73,6 +72,7 @@ def cluster():
         environment = os.environ | PRIVATE | {"HOME": private_home(Path(home)), "RAY_FAKE_CLUSTER": "1"}
         environment["RAY_USAGE_STATS_REPORT_URL"] = f"http://127.0.0.1:{deaf.getsockname()[1]}/"
         environment["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
+        environment["PYTHONPATH"] = str(TESTS)
         environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         Path(home, "local.yaml").write_text(yaml.safe_dump(local_version(gcs)))
         start = f"start --head --block --num-cpus 0 --port {gcs} --dashboard-port {dashboard} --temp-dir {home}/ray"
