@@ -11,10 +11,12 @@ from rlstyle.corpus import too_long
 from rlstyle.evaluation.bleu import bleu
 from rlstyle.logbook import Record
 from rlstyle.mrrl.job import Job, Scorers
+from rlstyle.mrrl.watch import variety
 from rlstyle.policy.seq2seq import Seq2Seq
 from rlstyle.rewards.panel import Rollouts
 
 SAMPLES_KEPT = 8
+USUAL_SENTENCES = 2000
 
 
 def measure(job: Job, judges: Scorers, policies: Sequence[Seq2Seq]) -> tuple[dict[str, float], list[Record]]:
@@ -29,13 +31,14 @@ def measure(job: Job, judges: Scorers, policies: Sequence[Seq2Seq]) -> tuple[dic
         scores |= {f"reward/{n}": v for n, v in job.panel.score(job.config.rewards.active_custom, rollouts).items()}
         return [(y, {name: values[row] for name, values in scores.items()}) for row, y in enumerate(rollouts.outputs)]
 
-    results, references, samples = [], [], []
+    results, references, samples, varieties = [], [], [], []
     for target, style in enumerate(job.corpus.styles):
         split = job.corpus.dev[1 - target]
         usable = [row for row in split.filled() if not too_long(split.lines[row], job.config.data.max_words)]
         rows = random.Random(0).sample(usable, min(len(usable), job.config.dev.sentences))
         sources = [split.lines[row] for row in rows]
         results += (found := team.spread(partial(judged, target), sources))
+        varieties.append(variety(sources, [y for y, _ in found], job.corpus.train[target][:USUAL_SENTENCES]))
         references += [split.references[row] or [split.lines[row]] for row in rows]
         samples += [
             {"to": style, "source": x, "rewrite": y} for x, (y, _) in zip(sources[:SAMPLES_KEPT], found, strict=False)
@@ -44,7 +47,8 @@ def measure(job: Job, judges: Scorers, policies: Sequence[Seq2Seq]) -> tuple[dic
     outputs, scores = zip(*results, strict=True)
     means = {name: fmean(row[name] for row in scores) for name in scores[0]}
     accuracy = 100 * fmean(row["style"] > 0.5 for row in scores)
-    return {"accuracy": accuracy, "bleu": bleu(list(outputs), references), **means}, samples
+    worst = {name: pick(each[name] for each in varieties) for name, pick in (("opening", max), ("diversity", min))}
+    return {"accuracy": accuracy, "bleu": bleu(list(outputs), references), **means, **worst}, samples
 
 
 def rated(measures: dict[str, float], rewards: Rewards) -> dict[str, float]:

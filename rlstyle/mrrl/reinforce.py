@@ -9,8 +9,9 @@ from rlstyle.logbook import Log, dev_record
 from rlstyle.mrrl.dev import measure, rated
 from rlstyle.mrrl.job import Job, Scorers, save_policies
 from rlstyle.mrrl.update import Updater
+from rlstyle.mrrl.watch import symptoms
 from rlstyle.policy.learner import Learner
-from rlstyle.progress import track
+from rlstyle.progress import say, track
 from rlstyle.stages import Stage, Summary
 from rlstyle.storage import place_at
 
@@ -52,17 +53,24 @@ def reinforce(folder: Path, job: Job, judges: Scorers, name: str, start: Stage, 
         if step % config.dev.every == 0 or step == steps:
             measures, samples = measure(job, judges, policies)
             scores = rated(measures, config.rewards)
+            if signs := symptoms(scores, history.metrics, start.summary["quality"]):
+                say(f"{name}, update {step}: the policies may be cheating: {'; '.join(signs)}")
             history.metrics.append({"step": step, **dev_record(scores)})
             history.samples.extend({"step": step, **sample} for sample in samples)
-            if state["best"] is None or scores["score"] > state["best"]["score"]:
+            is_eligible = not signs or config.rewards.active_custom  # A user's own reward may ask for just that.
+            if is_eligible and (state["best"] is None or scores["score"] > state["best"]["score"]):
                 state["best"] = {"step": step, **scores}
                 state["best_weights"] = [{k: w.detach().clone() for k, w in p.weights.items()} for p in policies]
             state |= {"step": step, "learners": [(e.policy.weights, e.optimizer.state_dict()) for e in learners]}
             job.stages.save_checkpoint(folder, state)
             job.log(Log(name, history.metrics[-1:], history.samples[-len(samples) :]))
 
+    history.write(place_at(folder))
+    if state["best"] is None:
+        say(f"{name}: no check was sound, so the policies of {start.name} are kept")
+        save_policies(folder, job.load_policies(start))
+        return start.summary | {"step": 0}
     for policy, weights in zip(policies, state["best_weights"], strict=True):
         policy.restore(weights)
     save_policies(folder, policies)
-    history.write(place_at(folder))
     return state["best"]
