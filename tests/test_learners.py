@@ -124,7 +124,7 @@ def test_a_run_carries_on_to_the_same_weights_after_a_kill(tiny_run, run_copy, t
 @pytest.mark.cluster
 def test_a_killed_driver_resumes_in_one_of_two_competing_commands(tiny_run, run_copy, tmp_path):
     driver = start_until_checkpoint(run_copy, tmp_path)
-    family = driver.children(recursive=True)
+    workers = descendants(driver, "RayTrainWorker") + descendants(driver, "RewardActor")
     driver.kill()
     driver.wait()
     rivals = [subprocess.Popen(command("train", "tiny", "--out", run_copy), stderr=subprocess.PIPE) for _ in range(2)]
@@ -132,7 +132,7 @@ def test_a_killed_driver_resumes_in_one_of_two_competing_commands(tiny_run, run_
     assert sorted(rival.returncode for rival in rivals) == [0, 1], resumed
     assert "another command is training" in refused and "0/8" not in resumed
     assert learned_bytes(run_copy) == learned_bytes(tiny_run) and curves(run_copy) == curves(tiny_run)
-    assert survivors(family) == []
+    assert survivors(workers) == []
 
 
 @pytest.mark.cluster

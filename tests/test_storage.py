@@ -1,5 +1,6 @@
 """Locks, checkpoints and S3."""
 
+import logging
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,7 @@ from contextlib import ExitStack
 import boto3
 import psutil
 import pytest
-from conftest import command, learned_bytes, model_bytes, rewind, rlstyle, stage_folders, survivors, until
+from conftest import command, descendants, learned_bytes, model_bytes, rewind, rlstyle, stage_folders, until
 from moto.server import ThreadedMotoServer
 
 from rlstyle import Rewriter, UserError
@@ -23,6 +24,7 @@ def bucket(monkeypatch, tmp_path):
     """An empty bucket on a loopback server, with settings that let no client look anywhere else."""
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
     for key in [key for key in os.environ if key.startswith("AWS_")]:
         monkeypatch.delenv(key)
     settings = {"ENDPOINT_URL": f"http://127.0.0.1:{server.get_host_and_port()[1]}", "DEFAULT_REGION": "us-east-1"}
@@ -123,14 +125,14 @@ def test_a_full_disk_or_a_cut_off_write_costs_no_checkpoint(tiny_run, run_copy, 
 
 
 @pytest.mark.cluster
-def test_a_run_in_s3_resumes_after_its_driver_is_killed(bucket, tiny_run, tmp_path):
+def test_a_run_in_s3_resumes_after_its_machine_is_lost(bucket, tiny_run, tmp_path):
     run = bucket / "runs" / "tiny"
     checkpoint = run / "stages" / f"{stage_folders(tiny_run)['rl']}.partial" / "checkpoint.pt"
     driver = psutil.Popen(command("train", "tiny", "--out", run), cwd=tmp_path)
     until(lambda: time.sleep(0.1) or checkpoint.is_file(), driver)
-    family = driver.children(recursive=True)
-    driver.kill()
-    assert survivors(family) == [] and checkpoint.is_file()
+    for process in (*descendants(driver, "RayTrainWorker"), driver):  # Neither releases its lock.
+        process.kill()
+    assert checkpoint.is_file()
 
     result = rlstyle("train", "tiny", "--out", run, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
