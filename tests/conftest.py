@@ -1,3 +1,4 @@
+import ipaddress
 import json
 import os
 import shutil
@@ -50,6 +51,19 @@ def descendants(process, title):
     return found
 
 
+def addresses(process):
+    """Both ends of every socket of its descendants."""
+    found = []
+    for child in process.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            found += [end for link in child.net_connections() for end in (link.laddr, link.raddr) if end]
+    return found
+
+
+def assert_on_loopback(ends):
+    assert ends and [ip for ip, _ in ends if not ipaddress.ip_address(ip.removeprefix("::ffff:")).is_loopback] == []
+
+
 def survivors(processes):
     return [each for each in psutil.wait_procs(processes, 20)[1] if each.status() != psutil.STATUS_ZOMBIE]
 
@@ -62,9 +76,9 @@ def stage_folders(run):
     return {name: stage["folder"] for name, stage in read_json(run / "run.json")["stages"].items()}
 
 
-def learned_bytes(run, stages_of=None):
+def learned_bytes(run):
     """The weights of every stage, not only of the best, which an early check may have fixed."""
-    folders = stage_folders(stages_of or run).values()
+    folders = stage_folders(run).values()
     files = [file for folder in folders for file in (run / "stages" / folder).glob("*.safetensors")]
     return {file.relative_to(run): file.read_bytes() for file in files}
 

@@ -1,6 +1,5 @@
 """Jobs on Ray's real autoscaler, whose nodes are processes on this machine."""
 
-import ipaddress
 import os
 import secrets
 import shutil
@@ -16,7 +15,17 @@ from tempfile import TemporaryDirectory
 import psutil
 import pytest
 import yaml
-from conftest import PATIENCE, TESTS, descendants, learned_bytes, rewind, stage_folders, until
+from conftest import (
+    PATIENCE,
+    TESTS,
+    addresses,
+    assert_on_loopback,
+    descendants,
+    learned_bytes,
+    rewind,
+    stage_folders,
+    until,
+)
 from ray.autoscaler._private.util import prepare_config
 
 from actors.cluster import PRIVATE, private_home
@@ -80,7 +89,7 @@ def cluster():
         start += f" --object-store-memory 200000000 --autoscaling-config {home}/local.yaml"
         head = psutil.Popen([RAY, *start.split()], env=environment, stdout=subprocess.DEVNULL)
         try:
-            until(lambda: agent in [port for _, port in addresses(head)], head)
+            until(lambda: time.sleep(0.5) or agent in [port for _, port in addresses(head)], head)
             yield Cluster(head, f"http://127.0.0.1:{dashboard}", environment)
         finally:
             family = [head, *head.children(recursive=True)]
@@ -88,15 +97,6 @@ def cluster():
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
             psutil.wait_procs(family, 10)
-
-
-def addresses(head):
-    time.sleep(0.5)
-    found = []
-    for process in head.children(recursive=True):
-        with suppress(psutil.NoSuchProcess):
-            found += [end for link in process.net_connections() for end in (link.laddr, link.raddr) if end]
-    return found
 
 
 @pytest.fixture(scope="module")
@@ -115,7 +115,7 @@ def test_a_job_adds_nodes_trains_and_lets_them_go(cluster, undisturbed):
     run, before, during, used = undisturbed
     assert (len(before), len(during)) == (0, 2)
     assert Rewriter.load(run).rewrite(["The soup was cold."], to="positive")[0]
-    assert used and all(ipaddress.ip_address(ip.removeprefix("::ffff:")).is_loopback for ip, _ in used)
+    assert_on_loopback(used)
     until(lambda: time.sleep(1) or not cluster.workers(), cluster.head)
 
 

@@ -1,13 +1,27 @@
 """Several learners, and faults, on real Ray."""
 
+import re
 import subprocess
 from functools import partial
 
 import psutil
 import pytest
+import requests
 import torch
-from conftest import TESTS, command, descendants, learned_bytes, rewind, rlstyle, survivors, until
+from conftest import (
+    TESTS,
+    addresses,
+    assert_on_loopback,
+    command,
+    descendants,
+    learned_bytes,
+    rewind,
+    rlstyle,
+    survivors,
+    until,
+)
 
+from actors.cluster import connected
 from actors.learner import run_on_learners
 from actors.rewards import ActorPanel
 from rlstyle import team
@@ -139,3 +153,12 @@ def test_a_killed_driver_resumes_in_one_of_two_competing_commands(tiny_run, run_
 def test_a_reward_that_always_crashes_ends_the_run(run_copy):
     result = rlstyle("train", "tiny", "--out", run_copy, "--overwrite", "rewards.custom.x=toy_rewards:fatal", cwd=TESTS)
     assert result.returncode == 1 and "lost the actor of reward 'x'" in result.stderr.splitlines()[-1]
+
+
+@pytest.mark.cluster
+def test_the_private_dashboard_is_on_loopback_and_needs_its_token(capfd):
+    with connected(dashboard=True):
+        address, token = re.search(r"at (\S+); its token is (\w+)", capfd.readouterr().err).groups()
+        attempts = [{}, {"Authorization": f"Bearer {token}"}]
+        assert [requests.get(f"{address}/api/jobs/", headers=each).status_code for each in attempts] == [401, 200]
+        assert_on_loopback(addresses(psutil.Process()))

@@ -1,21 +1,31 @@
 """Whole runs, through the command line and real Ray."""
 
-import ipaddress
 import json
 import os
 import shutil
 import signal
 import subprocess
 import sys
-import time
-from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 
 import psutil
 import pytest
 import ray
-from conftest import PLAIN, TESTS, model_bytes, rlstyle, stage_folders
+from conftest import (
+    PLAIN,
+    TESTS,
+    addresses,
+    assert_on_loopback,
+    command,
+    descendants,
+    learned_bytes,
+    model_bytes,
+    rlstyle,
+    stage_folders,
+    survivors,
+    until,
+)
 from models import DEMO, random_model
 
 from actors.cluster import connected
@@ -144,27 +154,21 @@ def test_a_job_joins_its_cluster_and_leaves_it_running(monkeypatch):
 
 def test_ray_is_private_ctrl_c_leaves_nothing_and_resuming_gives_the_same_model(tiny_run, tmp_path):
     run = tmp_path / "run"
-    command = [sys.executable, "-m", "rlstyle", "train", "tiny", "--out", run]
+    words = command("train", "tiny", "--out", run)
     # Without any Ray setting from outside, and in its own process group, as in a terminal.
     environment = {key: value for key, value in os.environ.items() if not key.startswith(("RAY_", "GLOO_"))}
-    driver = psutil.Popen(command, env=environment, stderr=subprocess.DEVNULL, start_new_session=True)
-    deadline = time.monotonic() + 500
-    while not list(run.glob("stages/rl-*/checkpoint.pt")):
-        assert driver.poll() is None and time.monotonic() < deadline
-        time.sleep(0.02)
-    learner = next(child for child in driver.children(recursive=True) if "RayTrainWorker" in " ".join(child.cmdline()))
+    driver = psutil.Popen(words, env=environment, stderr=subprocess.DEVNULL, start_new_session=True)
+    until(lambda: list(run.glob("stages/rl-*/checkpoint.pt")), driver)
+    (learner,) = descendants(driver, "RayTrainWorker")
     learner.suspend()  # So that the stage is still unfinished after the look around.
-    family, addresses = [driver, *driver.children(recursive=True)], []
-    for process in family:
-        with suppress(psutil.NoSuchProcess):
-            addresses += [end.ip for link in process.net_connections() for end in (link.laddr, link.raddr) if end]
+    family, used = [driver, *driver.children(recursive=True)], addresses(driver)
     server = next(process for process in family if process.name() == "gcs_server").environ()
     has_marker = Path(server["HOME"], "ray_bootstrap_config.yaml").exists()
     os.killpg(driver.pid, signal.SIGINT)
 
     assert driver.wait(60) == 130
-    assert [each for each in psutil.wait_procs(family, 5)[1] if each.status() != psutil.STATUS_ZOMBIE] == []
-    assert addresses and all(ipaddress.ip_address(ip.removeprefix("::ffff:")).is_loopback for ip in addresses)
+    assert survivors(family) == []
+    assert_on_loopback(used)
     assert server["RAY_AUTH_MODE"] == "token" and has_marker
     with pytest.raises(UserError, match="has not finished training"):
         Rewriter.load(run)
@@ -172,7 +176,4 @@ def test_ray_is_private_ctrl_c_leaves_nothing_and_resuming_gives_the_same_model(
     result = rlstyle("train", "tiny", "--out", run)
     assert result.returncode == 0, result.stderr
     assert "warmup: already done" in result.stderr and "4/8" in result.stderr and "0/8" not in result.stderr
-    for name, folder in stage_folders(tiny_run).items():
-        for weights in (tiny_run / "stages" / folder).glob("*.safetensors"):
-            assert weights.read_bytes() == (run / "stages" / folder / weights.name).read_bytes(), name
-    assert model_bytes(run) == model_bytes(tiny_run)
+    assert learned_bytes(run) == learned_bytes(tiny_run) and model_bytes(run) == model_bytes(tiny_run)

@@ -140,6 +140,12 @@ def test_every_shipped_space_loads_and_begins_with_valid_settings(name):
     assert set(space.first_points(base)[0]) == set(space.search)
 
 
+def test_variants_may_have_any_name(tmp_path):
+    (tmp_path / "space.yaml").write_text("search: {rewards.weights: {low: {rl.kl: 0.1}, high: {rl.kl: 0.2}}}")
+    space, base = load_space(str(tmp_path / "space.yaml"), "tiny", [], None)
+    assert space.first_points(base) == [{}] and space.config_at({"rewards.weights": "high"}, base).rl.kl == 0.2
+
+
 def test_a_word_pins_a_key_or_changes_the_sweep():
     space, base = load_space("rewards", "tiny", ["rl={kl: 0.1}", "sweep.trials=3"], None)
     assert "rl.kl" not in space.search and (base.rl.kl, space.size) == (0.1, 3)

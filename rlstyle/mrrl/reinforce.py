@@ -25,15 +25,12 @@ def reinforce(folder: Path, job: Job, judges: Scorers, name: str, start: Stage, 
     learners = [Learner(policy, config.policy_rate(config.rl.learning_rate)) for policy in policies]
     updater = Updater(learners, references, job.panel, config.rewards, config.rl)
 
-    state: dict[str, Any] = job.stages.load_checkpoint(folder) or {
-        "step": 0,
-        "metrics": [],
-        "samples": [],
-        "best": None,
-    }
-    for learner, (weights, moments) in zip(learners, state.get("learners", []), strict=False):
-        learner.policy.restore(weights)
-        learner.optimizer.load_state_dict(moments)
+    state: dict[str, Any] = {"step": 0, "metrics": [], "samples": [], "best": None}
+    if checkpoint := job.stages.load_checkpoint(folder):
+        state = checkpoint
+        for learner, (weights, moments) in zip(learners, state["learners"], strict=True):
+            learner.policy.restore(weights)
+            learner.optimizer.load_state_dict(moments)
     history = Log(name, state["metrics"], state["samples"])
     job.log(history)
 

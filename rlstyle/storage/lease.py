@@ -10,6 +10,7 @@ from typing import Any, Self
 from botocore.exceptions import BotoCoreError, ClientError
 
 from rlstyle.errors import UserError
+from rlstyle.progress import say
 
 RENEWAL_SECONDS = 3.0
 EXPIRY_SECONDS = 30.0
@@ -47,6 +48,8 @@ class Lease:
             if etag != seen:
                 if seen and etag and refusal:
                     raise UserError(refusal)
+                if etag and refusal:
+                    say(f"the folder is locked; waiting up to {EXPIRY_SECONDS:.0f} s to see if its command has ended")
                 seen, since = etag, time.monotonic()
             time.sleep(RENEWAL_SECONDS / 3)
 

@@ -35,7 +35,7 @@ class Range(Section):
 
 
 def _kind(axis: Any) -> str:
-    if isinstance(axis, dict) and axis.keys().isdisjoint(("low", "high")):
+    if isinstance(axis, dict) and all(isinstance(each, dict) for each in axis.values()):
         return "variants"
     return "range" if isinstance(axis, dict | Range) else "choices"
 
@@ -75,7 +75,9 @@ class Space(Section):
         values = flatten(base.model_dump()) | {f"rewards.weights.{n}": w for n, w in base.rewards.active.items()}
 
         def holds(axis: Any, value: Any) -> bool:
-            return value is not None and axis.low <= value <= axis.high if isinstance(axis, Range) else value in axis
+            if isinstance(axis, Range):
+                return value is not None and axis.low <= value <= axis.high
+            return isinstance(axis, list) and value in axis
 
         return [{n: values[n] for n, axis in self.search.items() if n in values and holds(axis, values[n])}]
 
