@@ -33,6 +33,7 @@ METRIC = "quality"
 RANDOM_TRIALS = 5  # Before Optuna's model of the space takes over.
 ON_THE_HEAD = {"node:__internal_head__": 0.001}  # A trial only relays, and must not be lost with a spot node.
 TUNE_SETTINGS = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # The new one prints to standard output at any verbosity.
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S": "1e9",

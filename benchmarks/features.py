@@ -59,6 +59,7 @@ def measure(arguments: Namespace) -> dict[str, Any]:
                 ("Rewriter.rewrite", size["rewrite"]): ["-c", API, run, text, to],
                 ("evaluate", 2 * size["evaluate"]): [*rlstyle, "evaluate", run, "--data", held_out],
             }
+        commands[("export", 0)] = [*rlstyle, "export", run, scratch / "exported"]
         commands[("--help", 0)] = [*rlstyle, "--help"]
         rows = [{"feature": f, "lines": n, **_run(words)} for (f, n), words in track(commands.items(), "features")]
 

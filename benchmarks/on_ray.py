@@ -43,8 +43,7 @@ def _time(run: Run, rounds: int, new_panel: Callable[[], Panel], log: Logger) ->
     for name, panel in (("actors", new_panel()), ("local", Panel())):
         job = Job.of(Assignment(run.config(), run.manifest()["inputs"], run, Path.cwd()), panel, log)
         prepare_scorers(job)
-        warmup = (run.stages / run.manifest()["stages"]["warmup"]["folder"]).pull()
-        policies = [Policy.load(job.backbone, policy_file(warmup, target)) for target in (0, 1)]
+        policies = [Policy.load(job.backbone, policy_file(run.stage("warmup"), target)) for target in (0, 1)]
         learners, references = [Learner(p, LEARNING_RATE) for p in policies], [p.snapshot() for p in policies]
         updaters[name] = Updater(learners, references, panel, job.config.rewards, job.config.rl)
 

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
 from accelerate.utils import set_seed
-from peft.tuners.lora import LoraLayer
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, BartConfig, BartForConditionalGeneration
 
 import rlstyle
@@ -51,7 +49,7 @@ class Workload:
 def from_run(run: Run, stage: str, folder: Path) -> Workload:
     """A stage's policy that writes the second style, with sentences of the first that it never trained on."""
     backbone, corpus = Backbone.load(run.model), run.corpus()
-    policy = Policy.load(backbone, policy_file((run.stages / run.manifest()["stages"][stage]["folder"]).pull(), 1))
+    policy = Policy.load(backbone, policy_file(run.stage(stage), 1))
     return _save(policy, backbone.vocabulary.tokens, [line for line in corpus.dev[0].lines if line], folder)
 
 
@@ -94,11 +92,7 @@ def _edited(sources: list[str], train: list[list[str]]) -> list[str]:
     return [edit(source.split()) for source in sources]
 
 
-@torch.no_grad()
 def _save(policy: Policy, tokens: list[int], texts: list[str], folder: Path) -> Workload:
-    for module in policy.model.modules():
-        if isinstance(module, LoraLayer):
-            module.merge()  # Into the tensors that it shares with the backbone.
-    (policy.backbone.model if policy.rank else policy.model).save_pretrained(folder)
+    policy.merged_model().save_pretrained(folder)
     policy.codec.tokenizer.save_pretrained(folder)
     return Workload(folder, tokens, texts)

@@ -27,7 +27,13 @@ def parser() -> argparse.ArgumentParser:
     sweep.add_argument("--recipe", metavar="RECIPE", help="the settings to start from")
 
     for each in (train, sweep):
-        each.add_argument("--data", type=Path, metavar="DIR", help="a folder with train.<style>.txt for two styles")
+        each.add_argument(
+            "--data",
+            action="append",
+            default=[],
+            metavar="PATH",
+            help="a folder, a table, hf://DATASET, or each style's text in turn",
+        )
         each.add_argument("--out", metavar="DIR", help="a folder or an S3 URI (default: runs/<name>)")
         each.add_argument("--dashboard", action="store_true", help="serve the Ray dashboard, on this machine only")
 
@@ -39,7 +45,12 @@ def parser() -> argparse.ArgumentParser:
     rewrite.add_argument("words", nargs="*", metavar="RUN [FILE]", help="a finished run; a file, or standard input")
     rewrite.add_argument("--to", required=True, metavar="STYLE", help="the style to write")
     rewrite.add_argument("--precision", choices=["int8", "bf16", "fp32"], help="default: this machine's fastest")
-    rewrite.add_argument("--json", action="store_true", help="print source and rewrite as JSON lines")
+    rewrite.add_argument("--json", action="store_true", help="print source, rewrite, status and scores as JSON lines")
+    rewrite.add_argument("--protect", action="append", default=[], metavar="TERM", help="keep it as it is; repeatable")
+    rewrite.add_argument("--encoding", default="utf-8", help="of the input (default: utf-8, as the output is)")
+
+    export = commands.add_parser("export", help="write each direction as a plain transformers model")
+    export.add_argument("words", nargs="*", metavar="RUN DIR", help="a finished run; where to write")
 
     evaluate = commands.add_parser("evaluate", help="score a run, or anyone's outputs, on held-out text")
     evaluate.add_argument("words", nargs="*", metavar="[RUN] KEY=VALUE", help="a finished run; evaluation.* settings")

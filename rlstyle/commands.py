@@ -3,10 +3,9 @@
 import json
 import sys
 from argparse import Namespace
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import asdict
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 from rlstyle import tables, training
@@ -14,7 +13,7 @@ from rlstyle.config import Config
 from rlstyle.corpus import Corpus, load_corpus
 from rlstyle.errors import UserError
 from rlstyle.evaluation import report as evaluation
-from rlstyle.files import write_text
+from rlstyle.files import decoded_lines, open_text, write_text
 from rlstyle.logbook import Logbook
 from rlstyle.progress import say
 from rlstyle.recipes import configured, load_config, parse_overrides, shipped
@@ -24,8 +23,6 @@ from rlstyle.sweep.folder import Sweep
 from rlstyle.sweep.space import SHIPPED as SPACES
 from rlstyle.sweep.space import load_space
 
-LINES_AT_ONCE = 2048
-
 
 def train(arguments: Namespace) -> None:
     recipe, words = _name_and_overrides(arguments.words)
@@ -34,6 +31,7 @@ def train(arguments: Namespace) -> None:
     inputs, run = training.check_inputs(config, corpus, Path.cwd()), Run(_out(arguments, _title(recipe, config)))
     with run.claimed():
         if run.prepare(config, corpus, inputs, arguments.overwrite):
+            _survey(corpus)
             from actors.learner import run_on_learners
 
             work = partial(training.train, training.Assignment(config, inputs, run, Path.cwd()))
@@ -55,6 +53,7 @@ def sweep(arguments: Namespace) -> None:
     folder = Sweep(_out(arguments, f"{_title(arguments.recipe or space.recipe, config)}-{Path(name).stem}"))
     with folder.claimed():
         if folder.prepare(space, config, corpus, inputs):
+            _survey(corpus)
             from actors.sweep import run_sweep
 
             run_sweep(folder, Path.cwd(), arguments.dashboard)
@@ -83,19 +82,24 @@ def rewrite(arguments: Namespace) -> None:
     folder, file = (*arguments.words, "-")[:2]
     run = Run.finished(folder)
     run.style_index(arguments.to)
-    with nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as stream:
-        from rlstyle.rewriter import Rewriter
+    with open_text(sys.stdin.fileno() if file == "-" else Path(file), arguments.encoding, "\n") as stream:
+        from rlstyle.rewriter import MAX_CHARACTERS, PASSAGES_AT_ONCE, Rewriter
 
-        rewriter, done = Rewriter(run, arguments.precision), 0
-        lines = (_decode(line, number) for number, line in enumerate(stream, 1))
-        while sources := list(islice(lines, 1 if stream.isatty() else LINES_AT_ONCE)):
-            results = rewriter.rewrite(sources, arguments.to, first_line=done + 1)
-            if arguments.json:
-                rows = zip(sources, results, strict=True)
-                results = [json.dumps({"source": x, "rewrite": y}, ensure_ascii=False) for x, y in rows]
-            sys.stdout.buffer.write("".join(line + "\n" for line in results).encode())
+        lines = decoded_lines(stream, "standard input" if file == "-" else file, MAX_CHARACTERS)
+        options = {"protect": arguments.protect, "at_once": 1 if stream.isatty() else PASSAGES_AT_ONCE}
+        for result in Rewriter(run, arguments.precision).stream(lines, arguments.to, **options):
+            line = json.dumps(asdict(result), ensure_ascii=False) if arguments.json else result.rewrite
+            sys.stdout.buffer.write(f"{line}\n".encode())
             sys.stdout.flush()
-            done += len(sources)
+
+
+def export(arguments: Namespace) -> None:
+    if len(arguments.words) != 2:
+        raise UserError("expected RUN and DIR")
+    run = Run.finished(arguments.words[0])
+    from rlstyle.export import export
+
+    print(*export(run, Path(arguments.words[1])), sep="\n")
 
 
 def evaluate(arguments: Namespace) -> None:
@@ -119,8 +123,16 @@ def evaluate(arguments: Namespace) -> None:
         tables.show_report(result)
 
 
+def _survey(corpus: Corpus) -> None:
+    from rlstyle.data.survey import survey
+
+    for note in survey(corpus):
+        say(note)
+
+
 def _title(recipe: str | None, config: Config) -> str:
-    return Path(recipe or config.data.folder or "run").stem
+    name = recipe or config.data.folder or config.data.hub
+    return "-".join(Path(each).stem for each in ([name] if name else config.data.files)) or "run"
 
 
 def _out(arguments: Namespace, title: str) -> Place:
@@ -138,10 +150,3 @@ def _name_and_overrides(words: list[str]) -> tuple[str | None, list[str]]:
     if words and ("=" not in words[0] or Path(words[0]).exists()):
         return words[0], words[1:]
     return None, words
-
-
-def _decode(line: bytes, number: int) -> str:
-    try:
-        return line.decode("utf-8-sig").rstrip("\r\n")
-    except UnicodeDecodeError:
-        raise UserError(f"line {number} is not UTF-8 text") from None

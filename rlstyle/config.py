@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic import NonNegativeFloat as Weight
 from pydantic import NonNegativeInt as Count
 from pydantic import PositiveFloat as Rate
@@ -32,7 +32,15 @@ class Section(BaseModel):
 
 class Data(Section):
     folder: str | None = None
+    files: list[str] = []
+    hub: str | None = None
     urls: dict[str, list[str]] = {}
+    encoding: str = "utf-8"
+    text_column: str | None = None
+    style_column: str | None = None
+    styles: Annotated[list[Annotated[str, BeforeValidator(str)]], Field(max_length=2)] = []
+    documents: bool = False
+    max_sentences: Size = 200_000
     aligned: bool = False
     max_words: Annotated[int, Field(gt=0, le=128)] = 64
 

@@ -3,24 +3,18 @@
 import random
 import re
 from collections import Counter
-from collections.abc import Callable
-from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from pydantic import BaseModel
 
 from rlstyle.config import Data
+from rlstyle.data.sources import read_files
 from rlstyle.errors import UserError
-from rlstyle.files import digest, read_lines
+from rlstyle.files import digest
 from rlstyle.progress import say
-from rlstyle.words import WORD, fingerprint
+from rlstyle.words import fingerprint, too_long
 
 MIN_SENTENCES = 20
 MAX_CARVED_DEV = 200
-BYTES_PER_WORD = 7  # A token is at least a byte, so this bounds tokens too, whatever the line holds.
-
-Readers = dict[str, Callable[[], list[str]]]  # By file name without ".txt", such as "test.negative.ref0".
 
 
 class Split(BaseModel):
@@ -50,17 +44,13 @@ class Corpus(BaseModel):
 
 
 def load_corpus(data: Data) -> Corpus:
-    origin, readers = _find_files(data)
-    styles = sorted(name.removeprefix("train.") for name in readers if name.startswith("train."))
+    origin, files = read_files(data)
+    styles = sorted(name.removeprefix("train.") for name in files if name.startswith("train."))
     if len(styles) != 2:
-        found = ", ".join(f"train.{style}.txt" for style in styles) or "none"
-        raise UserError(f"{origin} must hold train.<style>.txt for exactly two styles; found {found}")
-    for name in readers:
+        raise UserError(f"{origin} must hold training text for exactly two styles; found {', '.join(styles) or 'none'}")
+    for name in files:
         if (named := re.fullmatch(r"(?:dev|test|pairs)\.(.+?)(?:\.ref\d+)?", name)) and named[1] not in styles:
             raise UserError(f"{name}.txt in {origin} names neither style ({', '.join(styles)})")
-    files = {
-        name: _tidy(read()) for name, read in readers.items() if name.startswith(("train.", "dev.", "test.", "pairs."))
-    }
 
     dev, test = ([_split(files, part, style) for style in styles] for part in ("dev", "test"))
     pairs = _aligned(files, "pairs", styles) + (_aligned(files, "train", styles) if data.aligned else [])
@@ -74,41 +64,6 @@ def load_corpus(data: Data) -> Corpus:
     corpus = Corpus(styles=styles, train=[files[f"train.{style}"] for style in styles], dev=dev, test=test)
     _clean(corpus, pairs, data.max_words)
     return corpus
-
-
-def _find_files(data: Data) -> tuple[str, Readers]:
-    if data.folder is not None:
-        folder = Path(data.folder)
-        if not folder.is_dir():
-            raise UserError(f"no data folder at {folder}")
-        paths = [path for path in sorted(folder.iterdir()) if path.suffix.lower() == ".txt"]
-        return str(folder), {path.stem.lower(): partial(read_lines, path) for path in paths}
-    if not data.urls:
-        raise UserError("no data: give --data DIR, or a recipe that names some")
-    return "data.urls", {name: partial(_download, urls) for name, urls in data.urls.items()}
-
-
-def _download(urls: list[str]) -> list[str]:
-    import datasets
-
-    datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = False
-    datasets.disable_progress_bars()
-    try:
-        # Published corpora hold the odd stray byte, which their users cannot mend.
-        with TemporaryDirectory() as scratch:
-            rows = datasets.Dataset.from_text(
-                urls, cache_dir=scratch, keep_in_memory=True, encoding="utf-8-sig", encoding_errors="replace"
-            )
-    except OSError as error:
-        raise UserError(f"cannot download {', '.join(urls)}: {str(error).splitlines()[0]}") from None
-    return list(rows["text"])
-
-
-def _tidy(lines: list[str]) -> list[str]:
-    lines = [" ".join(line.split()) for line in lines]
-    while lines and not lines[-1]:
-        lines.pop()
-    return lines
 
 
 def _split(files: dict[str, list[str]], part: str, style: str) -> Split:
@@ -130,10 +85,6 @@ def _check_lengths(files: dict[str, list[str]], first: str, second: str) -> None
     counts = [len(files.get(name, [])) for name in (first, second)]
     if counts[0] != counts[1]:
         raise UserError(f"{first}.txt and {second}.txt must match line for line, but have {counts[0]} and {counts[1]}")
-
-
-def too_long(line: str, max_words: int) -> bool:
-    return len(line.encode()) > BYTES_PER_WORD * max_words or len(WORD.findall(line)) > max_words
 
 
 def _clean(corpus: Corpus, pairs: list[tuple[str, str]], max_words: int) -> None:

@@ -3,9 +3,10 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from rlstyle.errors import UserError
 
@@ -18,6 +19,32 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UserError(f"{path}, line {line}: not UTF-8 text") from None
+
+
+def open_text(file: Path | int, encoding: str, newline: str | None = None) -> TextIO:
+    """A path or a descriptor, to be read by `decoded_lines`."""
+    try:
+        return open(file, encoding=encoding, errors="surrogateescape", newline=newline, closefd=isinstance(file, Path))
+    except OSError as error:
+        raise UserError(f"cannot read {file}: {error.strerror}") from None
+    except LookupError:
+        raise UserError(f"unknown encoding {encoding!r}") from None
+
+
+def decoded_lines(stream: TextIO, name: str, limit: int = 1_000_000) -> Iterator[str]:
+    """Its lines, without their ends or a byte order mark."""
+    number = 1
+    try:
+        while line := stream.readline(limit + 3):
+            line = line.rstrip("\r\n").removeprefix("\ufeff")
+            if len(line) > limit:
+                raise UserError(f"{name}: line {number} is over the limit of {limit:,} characters")
+            if re.search("[\udc80-\udcff]", line):
+                raise UnicodeError
+            yield line
+            number += 1
+    except UnicodeError:
+        raise UserError(f"{name}, line {number}: not {stream.encoding.upper()} text; name its encoding") from None
 
 
 def read_lines(path: Path) -> list[str]:

@@ -14,6 +14,7 @@ from rlstyle.errors import UserError, unknown
 from rlstyle.files import read_text
 
 SHIPPED = Path(str(files("configs")))
+SOURCES = ("data.folder", "data.files", "data.hub", "data.urls")
 
 S = TypeVar("S", bound=Section)
 Overrides = Sequence[tuple[str, Any]]  # Dotted keys and their values; later ones win.
@@ -46,10 +47,10 @@ def parse_overrides(words: Sequence[str]) -> list[tuple[str, Any]]:
     return [(key, _parse(value, key)) for key, _, value in (word.partition("=") for word in words)]
 
 
-def load_config(recipe: str | None, overrides: Overrides = (), data: Path | None = None) -> Config:
-    """`recipe` is a shipped name or a YAML path, in which `data.folder` is relative to the file."""
+def load_config(recipe: str | None, overrides: Overrides = (), data: Sequence[str] = ()) -> Config:
+    """`recipe` is a shipped name or a YAML path, whose data paths are relative to it. `data` is from `--data`."""
     tree: dict[str, Any] = {}
-    if recipe is None and data is None and not any(key.partition(".")[0] == "data" for key, _ in overrides):
+    if recipe is None and not data and not any(key.startswith(SOURCES) for key in flatten(dict(overrides))):
         recipe = "demo"
     if recipe is not None:
         path = find(recipe, SHIPPED, "recipe")
@@ -57,9 +58,18 @@ def load_config(recipe: str | None, overrides: Overrides = (), data: Path | None
             _assign(tree, key, value)
         if folder := flatten(tree).get("data.folder"):
             _assign(tree, "data.folder", str((path.parent / str(folder)).resolve()))
-    if data is not None:
-        _assign(tree, "data.folder", str(data.resolve()))
+        if isinstance(paths := flatten(tree).get("data.files"), list):
+            _assign(tree, "data.files", [str((path.parent / str(each)).resolve()) for each in paths])
+    if data:
+        _assign(tree, "data", {"folder": None, "files": [], "hub": None} | _source(data))
     return configured(tree, overrides)
+
+
+def _source(data: Sequence[str]) -> dict[str, Any]:
+    if data[0].startswith("hf://"):
+        return {"hub": data[0].removeprefix("hf://").removeprefix("datasets/")}
+    paths = [str(Path(each).resolve()) for each in data]
+    return {"folder": paths[0]} if len(paths) == 1 and Path(paths[0]).is_dir() else {"files": paths}
 
 
 def configured(tree: dict[str, Any], overrides: Overrides) -> Config:

@@ -1,67 +1,191 @@
 """The trained model, as users call it."""
 
 import logging
-from collections.abc import Iterable
-from functools import cached_property
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import islice
 from pathlib import Path
+from statistics import fmean
+from typing import Literal, get_args
+from zlib import crc32
 
 from rlstyle.errors import UserError
+from rlstyle.guide import Guide
 from rlstyle.policy.backbone import Backbone
 from rlstyle.policy.hardware import Precision, default_device, inference_precision, supported
 from rlstyle.policy.policy import Policy, Snapshot
 from rlstyle.run import Run, policy_file
+from rlstyle.text.cutting import passages
+from rlstyle.text.markdown import Markdown
+from rlstyle.text.passage import Passage
+from rlstyle.text.protected import Protection
 
-MAX_TOKENS = 256
-MAX_CHARACTERS = 4096
+MAX_CHARACTERS = 100_000  # In a line.
+MAX_TOKENS = 512  # In a passage, which only unbroken junk reaches.
+PASSAGES_AT_ONCE = 2048
+FURTHER_TRIES, TEMPERATURE = 8, 0.8
+
+# A line has the first of these that any of its passages has.
+Status = Literal["kept", "rewritten", "already", "unchanged", "skipped"]
 
 logger = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Result:
+    source: str
+    rewrite: str
+    status: Status
+    scores: dict[str, float]  # The probability of the target style, "before" and "after".
+
+
+@dataclass
+class _Outcome:
+    passage: Passage
+    text: str
+    status: Status = "kept"
+    answer: str = ""  # As the policy wrote it.
+    before: float | None = None
+    after: float | None = None
+
+
 class Rewriter:
-    """Rewrites sentences into either of a run's two styles."""
+    """Rewrites text into either of a run's two styles. docs/rewriting.md says what is kept as it is."""
 
     def __init__(self, run: Run, precision: Precision | None = None) -> None:
         self.run = run
         self.styles: list[str] = run.manifest()["styles"]
         self.precision = supported(precision) if precision else inference_precision(default_device())
-        self._models: dict[str, Snapshot] = {}
+        self._models: dict[int, Snapshot] = {}
 
     @classmethod
     def load(cls, folder: str | Path, precision: Precision | None = None) -> "Rewriter":
         """Open a finished run, by default in the machine's fastest precision. Weights load on first use."""
         return cls(Run.finished(folder), precision)
 
-    def rewrite(self, texts: Iterable[str], to: str, *, first_line: int = 1) -> list[str]:
-        """One rewrite for each text, in order. Messages count the texts from `first_line`.
+    def rewrite(self, texts: Iterable[str], to: str, *, protect: Sequence[str] = ()) -> list[str]:
+        """One rewrite for each text, in order. A text is anything from a sentence to a Markdown document.
 
-        Blank texts stay as they are. So does, with a logged warning, one that the model fails to finish.
+        The terms in `protect` are kept, as names, numbers and links are. A sentence for which the model finds no
+        such rewrite stays as it is, with a logged warning.
         """
-        if isinstance(texts, str):
-            raise TypeError("texts must be a list of strings, not one string")
-        model, results = self._model(to), list(texts)
-        filled = [index for index, text in enumerate(results) if text.strip()]
-        sources = model.codec.sources([" ".join(results[index][:MAX_CHARACTERS].split()) for index in filled])
-        limit = min(MAX_TOKENS, model.codec.max_positions)
-        for index, source in zip(filled, sources, strict=True):
-            if len(source) > limit or len(results[index]) > MAX_CHARACTERS:
-                raise UserError(
-                    f"line {first_line + index} is over the limit of {limit} tokens or {MAX_CHARACTERS:,} characters; "
-                    "give one sentence a line"
-                )
-        outputs = model.greedy(sources)
-        for index, tokens, text in zip(filled, outputs, model.codec.decode(outputs), strict=True):
-            if text and tokens[-1] == model.codec.end:
-                results[index] = text
-            else:
-                logger.warning("line %d is unchanged: the model gave no complete rewrite", first_line + index)
-        return results
+        documents = [re.split(r"(\r?\n)", text) for text in _strings(texts)]
+        results = self._results([parts[::2] for parts in documents], to, protect)
+        for parts in documents:
+            parts[::2] = [result.rewrite for result in islice(results, len(parts[::2]))]
+        return ["".join(parts) for parts in documents]
+
+    def stream(
+        self, lines: Iterable[str], to: str, *, protect: Sequence[str] = (), at_once: int = PASSAGES_AT_ONCE
+    ) -> Iterator[Result]:
+        """A result for each line of one document, in constant memory. It reads ahead by `at_once` sentences."""
+        return self._results([_strings(lines)], to, protect, at_once)
+
+    def _results(
+        self, documents: Iterable[Iterable[str]], to: str, protect: Sequence[str], at_once: int = PASSAGES_AT_ONCE
+    ) -> Iterator[Result]:
+        target, terms = self._index(to), [term.strip() for term in _strings(protect) if term.strip()]
+        protection = Protection(self._guide.habits, 1 - target, lru_cache(4096)(self._is_ordinary), terms)
+        return (result for batch in _batches(documents, protection, at_once) for result in self._finish(batch, target))
+
+    def _finish(self, batch: list[tuple[int, str, list[Passage]]], target: int) -> Iterator[Result]:
+        outcomes = iter(self._rewrite([passage for _, _, found in batch for passage in found], target))
+        for number, line, found in batch:
+            result = _result(line, list(islice(outcomes, len(found))))
+            if result.status == "kept":
+                logger.warning("line %d: a sentence is unchanged, because no rewrite kept all that it must", number)
+            yield result
+
+    def _rewrite(self, found: list[Passage], target: int) -> list[_Outcome]:
+        """Greedily; where that loses something, with stand-ins for all that is protected; and then by sampling."""
+        guide, outcomes = self._guide, [_Outcome(each, each.source) for each in found]
+        for outcome, chance in zip(outcomes, guide.probabilities([each.shown for each in found], target), strict=True):
+            outcome.before = outcome.after = chance
+            if chance is not None and chance > guide.habits.certainty[target]:
+                outcome.status = "already"
+        waiting = [outcome for outcome in outcomes if outcome.status == "kept"]
+        for draws, temperature in ((1, 0.0), (1, 0.0), (FURTHER_TRIES, TEMPERATURE)):
+            if waiting:
+                self._try(waiting, self._model(target), draws, temperature)
+            waiting = [outcome for outcome in waiting if outcome.status == "kept"]
+            for outcome in waiting:
+                outcome.passage = outcome.passage.veiled()
+        answered = [outcome for outcome in outcomes if outcome.answer]
+        chances = guide.probabilities([outcome.answer for outcome in answered], target)
+        for outcome, chance in zip(answered, chances, strict=True):
+            outcome.after = chance
+        return outcomes
+
+    def _try(self, outcomes: list[_Outcome], model: Snapshot, draws: int, temperature: float) -> None:
+        """Settle each on its likeliest finished sample that keeps everything, if there is one."""
+        codec = model.codec
+        rows = zip(outcomes, codec.sources([outcome.passage.shown for outcome in outcomes]), strict=True)
+        fitting = [(outcome, ids) for outcome, ids in rows if len(ids) <= min(MAX_TOKENS, codec.max_positions)]
+        numbers = [crc32(outcome.passage.shown.encode()) for outcome, _ in fitting]  # The same among any neighbours.
+        groups = model.sample([ids for _, ids in fitting], draws, temperature, numbers=numbers)
+        for (outcome, _), samples in zip(fitting, groups, strict=True):
+            ranked = sorted(samples, key=lambda sample: -sample.log_prob)
+            for answer in codec.decode([sample.tokens for sample in ranked if sample.tokens[-1] == codec.end]):
+                if (text := outcome.passage.accept(answer)) is not None:
+                    outcome.status = "unchanged" if text == outcome.text else "rewritten"
+                    outcome.text, outcome.answer = text, answer
+                    break
+
+    def _is_ordinary(self, word: str) -> bool:
+        return word in self._guide.habits.common or len(self._backbone.codec.tokenise([word])[0]) == 1
+
+    def _index(self, style: str) -> int:
+        return self.styles.index(style) if style in self.styles else self.run.style_index(style)
+
+    @cached_property
+    def _guide(self) -> Guide:
+        return Guide.of(self.run)
 
     @cached_property
     def _backbone(self) -> Backbone:
         return Backbone.load(self.run.model)
 
-    def _model(self, style: str) -> Snapshot:
-        if style not in self._models:
-            file = policy_file(self.run.model, self.run.style_index(style))
-            self._models[style] = Policy.load(self._backbone, file).snapshot(self.precision)
-        return self._models[style]
+    def _model(self, target: int) -> Snapshot:
+        if target not in self._models:
+            file = policy_file(self.run.model, target)
+            self._models[target] = Policy.load(self._backbone, file).snapshot(self.precision)
+        return self._models[target]
+
+
+def _strings(texts: Iterable[str]) -> Iterable[str]:
+    if isinstance(texts, str):
+        raise TypeError("expected a list of strings, not one string")
+    return texts
+
+
+def _batches(
+    documents: Iterable[Iterable[str]], protection: Protection, at_once: int
+) -> Iterator[list[tuple[int, str, list[Passage]]]]:
+    """Lines, numbered through all documents, with their passages."""
+    batch: list[tuple[int, str, list[Passage]]] = []
+    number = size = 0
+    for document in documents:
+        markdown = Markdown()
+        for line in document:
+            number += 1
+            if len(line) > MAX_CHARACTERS:
+                raise UserError(f"line {number} is over the limit of {MAX_CHARACTERS:,} characters")
+            found = [each for prose in markdown.prose(line) for each in passages(line, prose, protection)]
+            batch.append((number, line, found))
+            if (size := size + max(1, len(found))) >= at_once:
+                yield batch
+                batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _result(line: str, outcomes: list[_Outcome]) -> Result:
+    rewrite = line
+    for outcome in reversed(outcomes):
+        rewrite = rewrite[: outcome.passage.start] + outcome.text + rewrite[outcome.passage.end :]
+    status = next(each for each in get_args(Status) if each in {"skipped", *(outcome.status for outcome in outcomes)})
+    chances = {name: [getattr(outcome, name) for outcome in outcomes] for name in ("before", "after")}
+    scores = {name: round(fmean(each), 4) for name, each in chances.items() if each and None not in each}
+    return Result(line, rewrite, status, scores)

@@ -93,6 +93,9 @@ class Run(Folder):
     def model(self) -> Path:
         return (self.place / "model").pull()
 
+    def stage(self, name: str) -> Path:
+        return (self.stages / self.manifest()["stages"][name]["folder"]).pull()
+
     def is_finished(self) -> bool:
         return "best" in self.manifest()
 
@@ -121,10 +124,12 @@ class Run(Folder):
 
     def finish(self, stages: Place, results: dict[str, Any]) -> None:
         """Copy the chosen model out of `stages`, then mark the run as finished."""
-        backbone, best = ((stages / results["stages"][name]["folder"]).pull() for name in ("backbone", results["best"]))
+        names = ("backbone", "guide", results["best"])
+        *whole, best = ((stages / results["stages"][name]["folder"]).pull() for name in names)
         (self.place / "model").remove()
         with (self.place / "model").writing() as model:
-            shutil.copytree(backbone, model, ignore=shutil.ignore_patterns("stage.json"))
+            for folder in whole:
+                shutil.copytree(folder, model, ignore=shutil.ignore_patterns("stage.json"), dirs_exist_ok=True)
             for target in (0, 1):
                 shutil.copy(policy_file(best, target), model)
             flush(model)

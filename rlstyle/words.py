@@ -6,6 +6,7 @@ _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Kana and ideographs count one by one
 _LETTER = rf"[^\W{_UNSPACED}]"
 WORD = re.compile(rf"n['’]t\b|{_LETTER}+?(?=n['’]t\b)|['’](?:s|m|d|ll|re|ve)\b|{_LETTER}+|\.+|\S", re.IGNORECASE)
 _SPLIT_CLITIC = re.compile(r"(?<=n)\s*'\s*(?=t\b)|(?<=')\s+(?=(?:s|m|d|ll|re|ve)\b)")
+BYTES_PER_WORD = 7  # A token is at least a byte, so this bounds tokens too, whatever the line holds.
 
 
 def words(text: str) -> list[str]:
@@ -22,3 +23,7 @@ def normalise(text: str) -> str:
 def fingerprint(text: str) -> str:
     """Equal for lines that differ only in case, spacing and punctuation."""
     return re.sub(r"[\W_]", "", text.casefold()) or text
+
+
+def too_long(line: str, max_words: int) -> bool:
+    return len(line.encode()) > BYTES_PER_WORD * max_words or len(WORD.findall(line)) > max_words

@@ -69,7 +69,7 @@ def survivors(processes):
 
 
 def model_bytes(run):
-    return {path.name: path.read_bytes() for path in (run / "model").glob("*.safetensors")}
+    return {path.name: path.read_bytes() for path in (run / "model").glob("to_*.safetensors")}
 
 
 def stage_folders(run):

@@ -142,7 +142,7 @@ def test_a_recipe_reads_its_urls_unless_given_a_folder(data, monkeypatch, tmp_pa
         server.shutdown()
     assert corpus.train[1] == [f"train.positive {index} {i}" for index in (0, 1) for i in range(15)]
     assert corpus.test[0].references[3] == [f"test.negative.ref{k} 0 3" for k in range(4)]
-    assert len(load_corpus(load_config("yelp", data=data).data).train[0]) == 36
+    assert len(load_corpus(load_config("yelp", data=[str(data)]).data).train[0]) == 36
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def together_and_alone(run, new_panel, log):
     """In each learner: updates and pairs from the tiny warm-up, in fp32, where batching changes next to nothing."""
     job = Job.of(Assignment(run.config(), run.manifest()["inputs"], run, TESTS), new_panel(), log)
     prepare_scorers(job)
-    backbone, warmup = Backbone.load(run.model, "fp32"), run.stages / run.manifest()["stages"]["warmup"]["folder"]
+    backbone, warmup = Backbone.load(run.model, "fp32"), run.stage("warmup")
     texts = [lines[:7] for lines in job.corpus.train[::-1]]  # Shares of 3 and 4.
     rewards = job.config.rewards.model_copy(update={"weights": {"naturalness": 0, "mis": 0.1}})  # That one is in bf16.
 
@@ -57,7 +57,7 @@ def together_and_alone(run, new_panel, log):
     one_sided.rewards = dict.fromkeys(rewards.active, nothing_for_the_first_learner)
 
     def policies():
-        return [Policy.load(backbone, warmup.pull() / f"to_{target}.safetensors") for target in (0, 1)]
+        return [Policy.load(backbone, warmup / f"to_{target}.safetensors") for target in (0, 1)]
 
     def update(settings):
         learners, panel = [Learner(each, 1e-4) for each in policies()], one_sided if "kl" in settings else job.panel

@@ -32,7 +32,9 @@ from actors.cluster import connected
 from rlstyle import Rewriter, UserError
 from rlstyle.cli import main
 from rlstyle.files import read_json, read_records
-from rlstyle.run import Run
+from rlstyle.policy.backbone import Backbone
+from rlstyle.policy.policy import Policy
+from rlstyle.run import Run, policy_file
 from rlstyle.storage import place_at
 
 
@@ -61,9 +63,38 @@ def test_a_moved_run_rewrites_a_line_for_each_line(tiny_run, run_copy):
     shutil.rmtree(run_copy / "stages")
     assert not [path for path in run_copy.rglob("*.json") if str(tiny_run) in path.read_text()]
     result = rlstyle("rewrite", run_copy, "--to", "Positive", "--json", stdin="\ufeff" + "\r\n".join(lines))
-    assert [json.loads(line) for line in result.stdout.splitlines()] == [
-        {"source": source, "rewrite": rewrite} for source, rewrite in zip(lines, expected, strict=True)
-    ]
+    results = [json.loads(line) for line in result.stdout.splitlines()]
+    assert [(each["source"], each["rewrite"]) for each in results] == list(zip(lines, expected, strict=True))
+    assert results[1]["status"] == "skipped" and results[0]["scores"]["before"] < 0.5
+
+
+def test_a_run_from_before_guides_rewrites_alike(tiny_run, run_copy):
+    lines = [*(DEMO / "test.negative.txt").read_text().splitlines()[:5], "The staff were friendly."]
+    expected = list(Rewriter.load(tiny_run).stream(lines, to="positive"))
+    assert expected[-1].status == "already"
+    for file in (run_copy / "stages" / stage_folders(run_copy)["guide"]).iterdir():
+        (run_copy / "model" / file.name).unlink(missing_ok=True)
+    assert list(Rewriter.load(run_copy).stream(lines, to="positive")) == expected
+    for remove, name in ((shutil.rmtree, "stages"), (Path.unlink, "corpus.json")):
+        remove(run_copy / name)
+        assert Rewriter.load(run_copy).rewrite(lines[:5], to="positive") == [each.rewrite for each in expected[:5]]
+
+
+def test_an_exported_model_writes_the_same_with_the_code_on_its_card(tiny_run, tmp_path):
+    main(["export", str(tiny_run), str(tmp_path)])
+    run, lines = Run.finished(tiny_run), [*(DEMO / "test.negative.txt").read_text().splitlines(), "Żółć was </s> bad."]
+    for target, style in enumerate(("negative", "positive")):
+        card = (tmp_path / f"to-{style}" / "README.md").read_text()
+        exec(card.split("```python")[1].split("```")[0], plain := {})
+        policy = Policy.load(Backbone.load(run.model, "fp32"), policy_file(run.model, target))
+        finished = [
+            line
+            for line, ids in zip(lines, policy.greedy(policy.codec.sources(lines)), strict=True)
+            if ids[-1] == policy.codec.end
+        ]
+        assert len(finished) > 30 and plain["rewrite"](tmp_path / f"to-{style}", finished) == policy.rewrite(finished)
+    with pytest.raises(SystemExit, match="exists already"):
+        main(["export", str(tiny_run), str(tmp_path)])
 
 
 def test_rewriting_refuses_what_it_cannot_do(tiny_run):

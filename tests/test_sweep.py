@@ -133,7 +133,7 @@ def test_trials_with_their_own_scorers_have_one_judge(tmp_path):
 
 @pytest.mark.parametrize("name", shipped(SHIPPED))
 def test_every_shipped_space_loads_and_begins_with_valid_settings(name):
-    space, base = load_space(name, "yelp", [], None)
+    space, base = load_space(name, "yelp", [], [])
     configs = [space.config_at(point, base) for point in space.first_points(base)]
     assert len({config.model_dump_json() for config in configs}) == (15 if name == "ablation" else 1)
     assert space.grid or configs[0].rewards.active == base.rewards.active
@@ -142,12 +142,12 @@ def test_every_shipped_space_loads_and_begins_with_valid_settings(name):
 
 def test_variants_may_have_any_name(tmp_path):
     (tmp_path / "space.yaml").write_text("search: {rewards.weights: {low: {rl.kl: 0.1}, high: {rl.kl: 0.2}}}")
-    space, base = load_space(str(tmp_path / "space.yaml"), "tiny", [], None)
+    space, base = load_space(str(tmp_path / "space.yaml"), "tiny", [], [])
     assert space.first_points(base) == [{}] and space.config_at({"rewards.weights": "high"}, base).rl.kl == 0.2
 
 
 def test_a_word_pins_a_key_or_changes_the_sweep():
-    space, base = load_space("rewards", "tiny", ["rl={kl: 0.1}", "sweep.trials=3"], None)
+    space, base = load_space("rewards", "tiny", ["rl={kl: 0.1}", "sweep.trials=3"], [])
     assert "rl.kl" not in space.search and (base.rl.kl, space.size) == (0.1, 3)
 
 

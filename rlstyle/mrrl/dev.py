@@ -7,13 +7,13 @@ from statistics import fmean
 
 from rlstyle import team
 from rlstyle.config import STANDING_SCORERS, Rewards
-from rlstyle.corpus import too_long
 from rlstyle.evaluation.bleu import bleu
 from rlstyle.logbook import Record
 from rlstyle.mrrl.job import Job, Scorers
 from rlstyle.mrrl.watch import variety
 from rlstyle.policy.seq2seq import Seq2Seq
 from rlstyle.rewards.panel import Rollouts
+from rlstyle.words import too_long
 
 SAMPLES_KEPT = 8
 USUAL_SENTENCES = 2000

@@ -6,6 +6,7 @@ from pathlib import Path
 from rlstyle.config import Fit
 from rlstyle.errors import UserError
 from rlstyle.files import read_json, write_json
+from rlstyle.guide import write_guide
 from rlstyle.logbook import Log, dev_record
 from rlstyle.mrrl.dev import measure, rated
 from rlstyle.mrrl.job import Job, Scorers
@@ -25,6 +26,7 @@ def train(job: Job, judges: Scorers | None = None) -> Stage:
     """Run every stage, and return the one whose policies score best on dev data, by `judges` or its own scorers."""
     config, scorers = job.config, prepare_scorers(job)
     judges = judges or scorers
+    job.stages.run("guide", [job.stages.done["classifier"]], partial(_guide, job=job))
     standing = list({stage.key: stage for stage in scorers.stages + judges.stages}.values())
     models: list[Stage] = []
 
@@ -59,6 +61,11 @@ def train(job: Job, judges: Scorers | None = None) -> Stage:
             supervise("distill", pairs, config.distill)
             improve("distill-rl", config.distill.rl_steps)
     return best()
+
+
+def _guide(folder: Path, job: Job) -> Summary:
+    write_guide(folder, job.corpus, *(job.stages.done[name].folder for name in ("lexicon", "classifier")))
+    return {}
 
 
 def _warmup_pairs(job: Job, scorers: Scorers) -> list[list[Pair]]:

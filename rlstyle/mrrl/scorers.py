@@ -87,9 +87,8 @@ def _lexicon(folder: Path, job: Job) -> Summary:
 def _classifier(folder: Path, job: Job, lexicon: Stage) -> Summary:
     train_classifier(folder, Lexicon.load(lexicon.folder), job.corpus.train, job.config.classifier)
     classifier = StyleClassifier(lexicon.folder, folder)
-    rows = [[classifier.lexicon.ids(line) for line in split.lines if line] for split in job.corpus.dev]
-    right = [classifier.probabilities(rows[style], style) > 0.5 for style in (0, 1)]
-    return {"dev_accuracy": 100 * fmean(torch.cat(right).tolist())}
+    lines = [[line for line in split.lines if line] for split in job.corpus.dev]
+    return {"dev_accuracy": 100 * fmean(p > 0.5 for style in (0, 1) for p in classifier.of_texts(lines[style], style))}
 
 
 def _infillers(folder: Path, job: Job, lexicon: Stage) -> Summary:

@@ -54,6 +54,15 @@ class Policy(Seq2Seq):
         for name, weight in self.weights.items():
             weight.copy_(weights[name])
 
+    @torch.no_grad()
+    def merged_model(self) -> Any:
+        """A plain transformers model with the present weights."""
+        model = copy.deepcopy(self.backbone.model if self.rank else self.model)
+        for name, module in self.model.named_modules():
+            if hasattr(module, "lora_A"):
+                model.get_submodule(name).weight.copy_(_merged([module])[0])
+        return model
+
     def network(self) -> Network:
         dtype = self.backbone.dtype
         if self.rank is None:

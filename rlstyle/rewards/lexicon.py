@@ -16,14 +16,29 @@ from rlstyle.files import read_json, write_json
 from rlstyle.words import words
 
 PAD, UNKNOWN = 0, 1
+WORDS = "words.json"
 MAX_WORDS = 30_000
 SMOOTHING = 1.0
 TELLING_RATIO = 20  # A word this many times likelier in one style marks it fully.
 
 
 @dataclass(frozen=True)
-class Lexicon:
+class WordList:
     words: list[str]
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {word: number for number, word in enumerate(self.words)}
+
+    def ids(self, text: str) -> list[int]:
+        return [self.index.get(word, UNKNOWN) for word in words(text)]
+
+
+@dataclass(frozen=True)
+class Lexicon(WordList):
     log_ratios: Tensor  # [words]: the log of a word's smoothed frequency in style 1 over that in style 0.
     vectors: Tensor  # [words, D], of unit length, from the backbone's embeddings.
 
@@ -43,21 +58,11 @@ class Lexicon:
 
     @staticmethod
     def load(folder: Path) -> "Lexicon":
-        return Lexicon(read_json(folder / "words.json"), **load_file(folder / "lexicon.safetensors"))
+        return Lexicon(read_json(folder / WORDS), **load_file(folder / "lexicon.safetensors"))
 
     def save(self, folder: Path) -> None:
-        write_json(folder / "words.json", self.words, indent=None)
+        write_json(folder / WORDS, self.words, indent=None)
         save_file({"log_ratios": self.log_ratios, "vectors": self.vectors}, folder / "lexicon.safetensors")
-
-    def __len__(self) -> int:
-        return len(self.words)
-
-    @cached_property
-    def index(self) -> dict[str, int]:
-        return {word: number for number, word in enumerate(self.words)}
-
-    def ids(self, text: str) -> list[int]:
-        return [self.index.get(word, UNKNOWN) for word in words(text)]
 
     def leaning(self, style: int) -> Tensor:
         """The log of how much likelier each word is in `style` than in the other."""

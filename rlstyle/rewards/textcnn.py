@@ -9,8 +9,9 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from rlstyle.config import Fit
+from rlstyle.files import read_json
 from rlstyle.progress import track
-from rlstyle.rewards.lexicon import PAD, UNKNOWN, Lexicon, balanced_batch, padded
+from rlstyle.rewards.lexicon import PAD, UNKNOWN, WORDS, Lexicon, WordList, balanced_batch, padded
 from rlstyle.rewards.panel import Rollouts
 
 WEIGHTS = "textcnn.safetensors"
@@ -34,7 +35,7 @@ class TextCnn(nn.Module):
 
 class StyleClassifier:
     def __init__(self, lexicon_folder: Path, folder: Path) -> None:
-        self.lexicon = Lexicon.load(lexicon_folder)
+        self.lexicon = WordList(read_json(lexicon_folder / WORDS))
         self.network = TextCnn(nn.Embedding(len(self.lexicon), EMBEDDING)).eval()
         self.network.load_state_dict(load_file(folder / WEIGHTS))
 
@@ -43,9 +44,12 @@ class StyleClassifier:
         logits = [self.network(padded(rows[start : start + BATCH])) for start in range(0, len(rows), BATCH)]
         return torch.cat(logits).softmax(1)[:, style]
 
+    def of_texts(self, texts: Sequence[str], style: int) -> list[float]:
+        rows = [self.lexicon.ids(text) for text in texts]
+        return (self.probabilities(rows, style) * torch.tensor([bool(row) for row in rows])).tolist()
+
     def __call__(self, rollouts: Rollouts) -> list[float]:
-        rows = [self.lexicon.ids(text) for text in rollouts.outputs]
-        return (self.probabilities(rows, rollouts.target) * torch.tensor([bool(row) for row in rows])).tolist()
+        return self.of_texts(rollouts.outputs, rollouts.target)
 
 
 def train_classifier(folder: Path, lexicon: Lexicon, train: list[list[str]], settings: Fit) -> None:

@@ -112,7 +112,7 @@ class Space(Section):
         return (self.config_at({name: value}, base) for name in self.search for value in self._extremes(name))
 
 
-def load_space(name: str, recipe: str | None, words: Sequence[str], data: Path | None) -> tuple[Space, Config]:
+def load_space(name: str, recipe: str | None, words: Sequence[str], data: Sequence[str]) -> tuple[Space, Config]:
     """The space and its base settings. A key that `words` set is no longer searched."""
     path, overrides = find(name, SHIPPED, "space"), parse_overrides(words)
     own = {key.removeprefix(PREFIX): value for key, value in overrides if key.startswith(PREFIX)}

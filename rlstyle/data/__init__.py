@@ -1,0 +1,1 @@
+"""Reading training text, in the forms that people keep it in."""
