@@ -131,6 +131,11 @@ def test_a_later_sample_serves_if_the_greedy_one_loses_something(caplog):
     assert "line 2: a sentence is unchanged" in caplog.text
 
 
+def test_a_line_of_little_but_names_keeps_them():
+    assert rewrite("Tell John Smith", lambda words, draw: words[:-1]) == "Tell John Smith"
+    assert rewrite("A Bad Day Out") == "A good Day Out"
+
+
 def test_users_protect_their_own_terms():
     assert rewrite("the bad apple was bad", protect=["Bad apple"]) == "the bad apple was good"
 

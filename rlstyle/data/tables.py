@@ -10,6 +10,7 @@ from typing import Any
 from rlstyle.config import Data
 from rlstyle.errors import UserError, unknown
 from rlstyle.files import decoded_lines, open_text
+from rlstyle.progress import say
 
 Row = dict[str, str]  # By lower-cased column name.
 Entry = tuple[str, str]  # A file name of the data folder without ".txt", such as "dev.formal", and a line of it.
@@ -26,6 +27,7 @@ def table_entries(rows: Iterator[Row], data: Data, origin: str) -> Iterator[Entr
     first = list(islice(rows, ROWS_TO_PEEK))
     text, style, pair = _roles(first, data, origin)
     wanted, seen = {each.lower() for each in data.styles}, set[str]()
+    left_out = 0
     for row in chain(first, rows):
         if (split := row.get("split", "").strip().lower()) not in PARTS:
             raise unknown("split", split, ["train", "dev", "test"])
@@ -40,6 +42,10 @@ def table_entries(rows: Iterator[Row], data: Data, origin: str) -> Iterator[Entr
             if len(seen := seen | {label}) > 2:
                 raise UserError(f"{origin} has the styles {', '.join(sorted(seen))}; choose two with data.styles=[A,B]")
             yield f"{part}.{label}", row.get(text, "")
+        else:
+            left_out += 1
+    if left_out:
+        say(f"{origin}: dropped {left_out:,} rows in neither style")
 
 
 def _roles(rows: list[Row], data: Data, origin: str) -> tuple[str, str, tuple[str, ...]]:

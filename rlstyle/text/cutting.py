@@ -10,6 +10,7 @@ from rlstyle.text.passage import Passage
 from rlstyle.text.protected import Protection, Word
 
 PAUSES = frozenset(",;:—–、，；")
+UNSPACED_SCRIPTS = "\u3000"  # Chinese and Japanese, and their punctuation, begin here.
 CONJUNCTIONS = frozenset({"and", "but", "or", "because", "so", "while", "when", "although", "which"})
 
 
@@ -27,7 +28,8 @@ def passages(line: str, prose: Prose, protection: Protection) -> Iterator[Passag
         if 0 < joined < habits.sentences and _size(units[-1] + sentence) <= habits.max_words:
             units[-1], joined = units[-1] + sentence, joined + 1
         else:
-            units, joined = [*units, sentence], 1
+            units.append(sentence)
+            joined = 1
     for unit in units:
         parts = list(_shortened(unit, habits.max_words))
         for part in parts:
@@ -57,7 +59,7 @@ def _is_pause(word: Word) -> bool:
 
 def _may_cut(words: list[Word], cut: int) -> bool:
     before, after = words[cut - 1], words[cut]
-    is_spaced = before.end < after.start or not (before.text + after.text).isascii()
+    is_spaced = before.end < after.start or before.text >= UNSPACED_SCRIPTS
     return is_spaced and (before.group is None or before.group != after.group)
 
 

@@ -73,13 +73,14 @@ class Protection:
     def mark_names(self, sentence: list[Word]) -> None:
         spelt = [word for word in sentence if word.text[0].isalpha() and not word.is_opaque and word.text != "I"]
         capitalised = {word for word in spelt if word.text != word.text.lower()}
-        usual = {word for word in spelt if capitalised and self.is_ordinary(word.text.lower())}
-        # In a title or a shout, capitals say nothing.
-        is_title = len(usual) > 1 and len(usual & capitalised) > max(2, 0.7 * len(usual))
+        # In a title or a shout, capitals say little.
+        is_title = len(capitalised) > max(2, 0.7 * len(spelt))
+        is_shout = is_title and all(word.text.isupper() for word in capitalised)
         for word in capitalised:
-            is_expected = is_title or (word is spelt[0] and word.text.istitle() and sentence[0].text != "I")
-            is_stressed = word.text.isupper() and word.text.lower() in self.habits.markers[self.source_style]
-            if word.group is None and not is_stressed and not (is_expected and word in usual):
+            lower, is_first = word.text.lower(), word is spelt[0] and sentence[0].text != "I"
+            is_style = (is_title or word.text.isupper()) and lower in self.habits.markers[self.source_style]
+            is_expected = (is_shout or (is_first and word.text.istitle())) and self.is_ordinary(lower)
+            if word.group is None and not is_style and not is_expected:
                 word.group = word.start
         for first, second in pairwise(sentence):
             if first in capitalised and second in capitalised and None not in (first.group, second.group):
