@@ -9,7 +9,7 @@ import matplotlib
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 STYLE = {
     "text.parse_math": False,  # A dollar sign in a user's label is a dollar sign.
@@ -68,8 +68,8 @@ def pareto(points: pd.DataFrame, chosen: str | None) -> str:
     axes.plot(*front.to_numpy().T, color=ACCENT, marker="o", label="Pareto front")
     if chosen:
         axes.plot(*points.loc[chosen], "*", markersize=15, color="#e8890c", label="the model kept")
-    for name in points.index if len(points) <= 16 else front.index:
-        axes.annotate(name, tuple(points.loc[name]), xytext=(6, 5), textcoords="offset points", fontsize=8)
+    for place, named in (points if len(points) <= 16 else front).groupby(list(points)):
+        axes.annotate(", ".join(named.index), place, xytext=(6, 5), textcoords="offset points", fontsize=8)
     axes.set(xlabel=points.columns[0], ylabel=points.columns[1])
     axes.margins(0.15)
     figure.legend(loc="outside upper right", ncols=2)
@@ -83,7 +83,9 @@ def settings_against(score: pd.Series, settings: pd.DataFrame, logarithmic: set[
         axes.scatter(values, score, color=[ACCENT if each else MUTED for each in finished])
         axes.set(title=name, ylabel=score.name)
         if name in logarithmic:
-            axes.set_xscale("log", base=2)
+            axes.set_xscale("log")
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            axes.minorticks_off()
             axes.xaxis.set_major_formatter("{x:.2g}")
         if not pd.api.types.is_numeric_dtype(values) and values.nunique() > 2:
             axes.tick_params("x", labelrotation=20)

@@ -4,10 +4,11 @@ import re
 from difflib import SequenceMatcher
 from typing import Literal
 
+from rlstyle.words import WORD
+
 Piece = tuple[Literal["same", "old", "new"], str]
 
-# A character of a script without spaces, a word, or any other mark, each with the space before it.
-UNIT = re.compile(r"\s*(?:[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+|\S)")
+UNIT = re.compile(rf"\s*(?:{WORD.pattern})", WORD.flags)  # A word, with the space before it.
 
 
 def word_diff(source: str, rewrite: str) -> list[Piece]:
