@@ -30,6 +30,7 @@ from rlstyle.sweep.folder import Sweep, Trial
 from rlstyle.sweep.space import Range, Space
 
 METRIC = "quality"
+SECONDS_TO_STOP = 120  # For a stopped trial to free its learners before the next one starts.
 RANDOM_TRIALS = 5  # Before Optuna's model of the space takes over.
 ON_THE_HEAD = {"node:__internal_head__": 0.001}  # A trial only relays, and must not be lost with a spot node.
 TUNE_SETTINGS = {
@@ -131,7 +132,7 @@ def _train(trial: Trial, sweep: Sweep, crew: Crew, working_folder: Path) -> Gene
 
     try:
         work = partial(training.train, sweep.assignment(trial, working_folder))
-        with closing(Logbook(sweep.logs(trial))) as logbook, closing(crew.run(work)) as messages:
+        with closing(Logbook(sweep.logs(trial))) as logbook, closing(crew.run(work, SECONDS_TO_STOP)) as messages:
             for message in messages:
                 if isinstance(message, Returned):
                     trial.status, trial.results = "finished", message.value

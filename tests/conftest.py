@@ -2,6 +2,7 @@ import ipaddress
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -17,6 +18,7 @@ from rlstyle.files import read_json
 from rlstyle.rewards.panel import Panel
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # No test may download.
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it, and so would its children.
 settings.register_profile("quick", derandomize=True, max_examples=20, deadline=None, database=None)
 settings.load_profile("quick")
 
