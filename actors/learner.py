@@ -28,7 +28,7 @@ from rlstyle.logbook import Log, Logger
 FRUITLESS_TRIES = 3
 SECONDS_BETWEEN_POLLS = 0.5
 SECONDS_BEFORE_NOTICE = 30
-SECONDS_TO_FINISH = 60
+SECONDS_TO_STOP = 30
 SECONDS_TO_RECOVER = 10  # Ray takes a while to learn that a node is gone.
 
 
@@ -39,14 +39,14 @@ class Crew:
     resources: Resources
     rewards: Replicas
 
-    def run(self, work: Work, seconds_to_stop: float = 0) -> Generator[Log | Returned, None, None]:
-        """The work's logs and then its result. Closing the generator stops the learners, and waits for that so long."""
+    def run(self, work: Work) -> Generator[Log | Returned, None, None]:
+        """The work's logs and then its result. Closing the generator stops the learners."""
         reached: set[tuple[str, int | None]] = set()
         tries = 0
         while True:
             known = len(reached)
             try:
-                with closing(self._try(work, seconds_to_stop)) as messages:
+                with closing(self._try(work)) as messages:
                     for message in messages:
                         if isinstance(message, Log):
                             reached |= {(message.stage, record.get("step")) for record in message.metrics}
@@ -61,7 +61,7 @@ class Crew:
                 progress.say(f"a learner failed, and training resumes: {cause}")
                 time.sleep(SECONDS_TO_RECOVER * tries)
 
-    def _try(self, work: Work, seconds_to_stop: float) -> Generator[Log | Returned, None, None]:
+    def _try(self, work: Work) -> Generator[Log | Returned, None, None]:
         mail = new_mailbox()
         fitted = self._start(partial(work_as_learner, work, self.resources, self.rewards, mail))
         last_event = None
@@ -73,7 +73,7 @@ class Crew:
                     progress.emit(last_event := message)
                     continue
                 if isinstance(message, Returned):
-                    wait([fitted], SECONDS_TO_FINISH)
+                    wait([fitted], SECONDS_TO_STOP)
                     yield message
                     return
                 yield message
@@ -81,7 +81,7 @@ class Crew:
             if last_event and last_event.total and last_event.done < last_event.total:
                 progress.emit(replace(last_event, total=last_event.done))  # Ends its bar.
             mail.shutdown(force=True)
-            wait([fitted], seconds_to_stop)
+            wait([fitted], SECONDS_TO_STOP)  # Ray ends the process if it shuts down under a thread that waits on it.
 
     def _start(self, learn: partial[None]) -> Future[None]:
         fitted: Future[None] = Future()

@@ -5,7 +5,7 @@ import math
 import os
 import time
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,6 @@ from unittest.mock import patch
 
 import optuna
 from ray import tune
-from ray.exceptions import RayError
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search.optuna import OptunaSearch
 from ray.util.queue import Queue
@@ -30,7 +29,6 @@ from rlstyle.sweep.folder import Sweep, Trial
 from rlstyle.sweep.space import Range, Space
 
 METRIC = "quality"
-SECONDS_TO_STOP = 120  # For a stopped trial to free its learners before the next one starts.
 RANDOM_TRIALS = 5  # Before Optuna's model of the space takes over.
 ON_THE_HEAD = {"node:__internal_head__": 0.001}  # A trial only relays, and must not be lost with a spot node.
 TUNE_SETTINGS = {
@@ -132,7 +130,7 @@ def _train(trial: Trial, sweep: Sweep, crew: Crew, working_folder: Path) -> Gene
 
     try:
         work = partial(training.train, sweep.assignment(trial, working_folder))
-        with closing(Logbook(sweep.logs(trial))) as logbook, closing(crew.run(work, SECONDS_TO_STOP)) as messages:
+        with closing(Logbook(sweep.logs(trial))) as logbook, closing(crew.run(work)) as messages:
             for message in messages:
                 if isinstance(message, Returned):
                     trial.status, trial.results = "finished", message.value
@@ -177,12 +175,13 @@ def _relayed_progress() -> Iterator[Queue]:
     mail = new_mailbox()
 
     def relay() -> None:
-        with suppress(RayError):  # Ray has ended, after Ctrl-C.
-            for event in iter(mail.get, None):
-                progress.emit(event)
+        for event in iter(mail.get, None):
+            progress.emit(event)
 
     relaying = Thread(target=relay, daemon=True)
     relaying.start()
-    yield mail
-    mail.put(None)
-    relaying.join()
+    try:
+        yield mail
+    finally:
+        mail.put(None)
+        relaying.join()

@@ -196,6 +196,7 @@ def test_ray_is_private_ctrl_c_leaves_nothing_and_resuming_gives_the_same_model(
     server = next(process for process in family if process.name() == "gcs_server").environ()
     has_marker = Path(server["HOME"], "ray_bootstrap_config.yaml").exists()
     os.killpg(driver.pid, signal.SIGINT)
+    learner.resume()
 
     assert driver.wait(60) == 130
     assert survivors(family) == []
