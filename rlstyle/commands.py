@@ -34,7 +34,8 @@ def train(arguments: Namespace) -> None:
             _survey(corpus)
             from actors.learner import run_on_learners
 
-            work = partial(training.train, training.Assignment(config, inputs, run, Path.cwd()))
+            # As stored, where a default of 4 has become 4.0: stages are keyed by that form.
+            work = partial(training.train, training.Assignment(run.config(), inputs, run, Path.cwd()))
             with closing(Logbook(run.place)) as logbook:
                 results = run_on_learners(work, config, logbook.add, arguments.dashboard)
             run.finish(run.stages, results)

@@ -78,6 +78,7 @@ def test_a_sweep_stops_a_trial_survives_another_and_frees_everything(sweep):
     assert "reward 'toy' gave nan" in broken.error and "Traceback" not in result.stderr
     assert len(greedy.checks) < 5 and len(list(folder.glob("stages/rl-*.partial"))) == 1
     assert result.stderr.count("warmup: done in") == 1
+    assert "classifier: done in" not in result.stderr  # A run's stages serve a sweep.
     assert left == []
 
 
