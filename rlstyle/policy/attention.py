@@ -11,15 +11,20 @@ def attention(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Te
     """Queries [B, H, W, D / H], keys and values [B, H, K, D / H], and an additive mask [B, 1, W or 1, K]."""
     if queries.is_cuda:
         return F.scaled_dot_product_attention(queries, keys, values, mask)
-    # The CPU's fused kernel, and even a matrix product for one query, spend their time starting up for each head.
-    lone = queries.shape[2] == 1 and not torch.is_grad_enabled()
-    scores = (queries * keys).sum(-1)[:, :, None] if lone else queries @ keys.mT
-    shares = torch.add(mask, scores, alpha=queries.shape[-1] ** -0.5).softmax(-1)
-    if not lone:
+    # The CPU's fused kernel, and even a matrix product of one row, spend their time starting up for each head.
+    shares = _softmax(torch.add(mask, queries @ keys.mT, alpha=queries.shape[-1] ** -0.5))
+    if queries.shape[2] > 1 or torch.is_grad_enabled():
         return shares @ values
     rows, starts = _runs(shares.numel(), keys.shape[2])
     mixed = F.embedding_bag(rows, values.flatten(0, 2), starts, mode="sum", per_sample_weights=shares.flatten())
     return mixed.view_as(queries)
+
+
+def _softmax(scores: Tensor) -> Tensor:
+    """Along the last axis, PyTorch's is several times slower on rows that do not fill its vectors."""
+    if scores.shape[-1] % 32 == 0:
+        return scores.softmax(-1)
+    return scores.movedim(-1, 0).contiguous().softmax(0).movedim(0, -1).contiguous()
 
 
 @lru_cache(maxsize=8)

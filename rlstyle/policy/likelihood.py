@@ -10,6 +10,7 @@ from torch import Tensor
 from rlstyle.policy.head import Vocabulary
 from rlstyle.policy.network import Network, Sources
 from rlstyle.policy.ragged import Ragged, padded_size, visibility
+from rlstyle.policy.tape import Side, Tape, laid_out
 
 
 @dataclass(frozen=True)
@@ -80,12 +81,11 @@ class Forest:
         sources = Sources.of([tree.source for tree in rows], device)
         return Forest(sources, nodes, mask, own, torch.from_numpy(places).to(device))
 
-    def tape_rows(self, trees: Sequence[PrefixTree]) -> Tensor:
-        """Where each node lies on the tape: [N]. Padding has no gradient, so any row serves for it."""
-        rows = [0] * len(self.nodes.ids)
-        for start, tree in zip(self.nodes.starts, trees, strict=True):
-            rows[start : start + len(tree)] = [tree.tape_rows[node] for node in range(len(tree))]
-        return torch.tensor(rows)
+    def tape_rows(self, trees: Sequence[PrefixTree], tape: Tape) -> dict[Side, Tensor]:
+        return {
+            "source": laid_out([tape.source_rows(tree.source) for tree in trees], self.sources.tokens),
+            "prefix": laid_out([[tree.tape_rows[node] for node in range(len(tree))] for tree in trees], self.nodes),
+        }
 
     def tensors(self) -> list[Tensor]:
         """All that tells two forests of one shape apart on a GPU."""

@@ -17,7 +17,7 @@ from rlstyle.policy.tape import Tape
 from rlstyle.policy.tree_sampler import TreeSampler
 
 # Limits on one batch, for a CPU and for a GPU.
-SAMPLING_TOKENS = {"cpu": 12_288, "cuda": 16_384}
+SAMPLING_TOKENS = {"cpu": 8_192, "cuda": 16_384}
 SCORING_TOKENS = {"cpu": 2_048, "cuda": 16_384}
 ATTENTION_CELLS = {"cpu": 100_000, "cuda": 16_000_000}
 
@@ -57,13 +57,11 @@ class Seq2Seq(ABC):
         requests = [Request(source, self.codec.output_limit(source), (*seed, number)) for number, source in numbered]
         network = self.sampling_network() if self.device.type == "cpu" else None
         budget = SAMPLING_TOKENS[self.device.type] // (draws + 1)
-        if network and tape is not None:
-            network = tape.recording(network)
         samples: dict[int, list[Sample]] = {}
         for indices in batches([len(source) for source in sources], lambda rows, width: rows * width <= budget):
             batch = [requests[i] for i in indices]
             if network:
-                drawn = TreeSampler(network, batch, decoding, tape_row=len(tape or ())).run()
+                drawn = TreeSampler(network, batch, decoding, tape=tape).run()
             else:
                 drawn = self._static_sampler.run(batch, decoding)
             samples.update(zip(indices, drawn, strict=True))
@@ -97,7 +95,7 @@ class Seq2Seq(ABC):
             batch = [trees[i] for i in indices]
             forest, view = Forest.of(batch, vocabulary, steps), network
             if network and tape and taped[indices[0]]:
-                view = tape.replaying(network, forest.tape_rows(batch))
+                view = tape.replaying(network, forest.tape_rows(batch, tape))
             rows = [row for i in indices for row in range(firsts[i], firsts[i + 1])]
             parts.append((forest.log_probs(view) if view else self._replay(forest))[: len(rows), :steps])
             order += rows

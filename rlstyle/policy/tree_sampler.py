@@ -12,6 +12,7 @@ from rlstyle.policy.choice import Decoding, Request, Sample
 from rlstyle.policy.draft import draft
 from rlstyle.policy.network import Network, Sources
 from rlstyle.policy.ragged import Ragged, round_up, visibility
+from rlstyle.policy.tape import Tape
 
 # A pass over fewer tokens than this mostly waits for weights, so drafted tokens ride along almost free.
 DRAFT_BUDGET = 40
@@ -71,7 +72,7 @@ class TreeSampler:
         requests: Sequence[Request],
         decoding: Decoding,
         draft_budget: int = DRAFT_BUDGET,
-        tape_row: int = 0,
+        tape: Tape | None = None,
     ) -> None:
         self.network, self.requests, self.decoding, self.draft_budget = network, requests, decoding, draft_budget
         self.vocabulary = network.head.vocabulary
@@ -80,8 +81,11 @@ class TreeSampler:
         self.texts = [each.source[opening : each.source.index(decoding.end, opening)] for each in requests]
         self.own_table = self.vocabulary.table(self.own)
         self.noise = decoding.noise(requests, max(request.limit for request in requests))
-        self.memory = network.remember(Sources.of([request.source for request in requests], network.device))
-        self.cache, self.tape_row = GrowingCache(), tape_row
+        sources, self.tape_row = Sources.of([request.source for request in requests], network.device), 0
+        if tape:
+            tape.expect([request.source for request in requests], sources.tokens)
+            self.network, self.tape_row = tape.recording(network), tape.length("prefix")
+        self.memory, self.cache = self.network.remember(sources), GrowingCache()
         self.rows = {source: source for source in range(len(requests))}
 
     def run(self) -> list[list[Sample]]:
