@@ -12,6 +12,7 @@ from unittest.mock import patch
 import psutil
 import ray
 from ray._private import ray_constants
+from ray._private.utils import get_num_cpus
 
 from rlstyle.progress import say
 
@@ -22,6 +23,7 @@ PRIVATE = {
     "GLOO_SOCKET_IFNAME": "lo",
     "NCCL_SOCKET_IFNAME": "lo",
     "HF_HUB_DISABLE_TELEMETRY": "1",
+    "RAY_worker_maximum_startup_concurrency": "8",  # At four workers for each of these, Ray prints a warning.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
 }
 # Idle helpers take time from a laptop's few cores, and each interruption stalls all of the learner's threads.
@@ -71,6 +73,7 @@ def _private_cluster(dashboard: bool) -> Iterator[None]:
             with patch.dict(os.environ, HOME=private_home(Path(home))):
                 context = ray.init(
                     address="local",
+                    num_cpus=min(get_num_cpus(), len(os.sched_getaffinity(0))),  # Ray overlooks taskset and Slurm.
                     include_dashboard=dashboard,
                     object_store_memory=OBJECT_STORE_BYTES,
                     runtime_env=workers,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import psutil
 
 from actors.nodes import Node
-from rlstyle.config import Actor, Config
+from rlstyle.config import SMALL_REWARDS, Actor, Config
 from rlstyle.errors import UserError
 from rlstyle.process import tune_process
 
@@ -17,7 +17,6 @@ TOKEN_CPU, LEFT_FREE = 0.001, 0.2
 MAX_THREADS = 16
 LEARNER_GPUS = 0.6  # Over half, so that no two learners share a GPU. The rest is room for rewards.
 REWARD_GPUS = 0.1
-SMALL_REWARDS = ("style", "content", "asr")  # They compute on a CPU.
 # Where every process stands. Nodes on one machine share a job's folder, and each new one deletes and unpacks it.
 STABLE_FOLDER = "/"
 

@@ -19,7 +19,7 @@ from rlstyle.corpus import load_corpus
 from rlstyle.progress import track
 from rlstyle.run import Run
 
-SIZES = {"train": 300, "rewrite": 1_000, "evaluate": 50}  # The small input's lines, for each style.
+SIZES = {"train": 300, "rewrite": 1_000, "evaluate": 50, "ratings": 2_000}  # The small input's lines, for each style.
 SWEEP = ["sweep", "rewards", "--recipe", "tiny", "sweep.trials=2"]
 API = """import sys
 from rlstyle import Rewriter
@@ -50,6 +50,7 @@ def measure(arguments: Namespace) -> dict[str, Any]:
                 write(held_out / f"train.{name}.txt", style, size["train"])
                 write(held_out / f"test.{name}.txt", style, size["evaluate"], size["train"])
             text = write(scratch / f"input-{scale}.txt", 0, size["rewrite"])
+            ratings = _ratings(scratch / f"ratings-{scale}.csv", size["ratings"])
             out = scratch / f"run-{scale}"
             commands |= {
                 ("train tiny", 2 * size["train"]): [*rlstyle, "train", "tiny", "--data", data, "--out", out],
@@ -58,6 +59,7 @@ def measure(arguments: Namespace) -> dict[str, Any]:
                 ("rewrite", size["rewrite"]): [*rlstyle, "rewrite", run, "--to", to, text],
                 ("Rewriter.rewrite", size["rewrite"]): ["-c", API, run, text, to],
                 ("evaluate", 2 * size["evaluate"]): [*rlstyle, "evaluate", run, "--data", held_out],
+                ("ratings", size["ratings"]): [*rlstyle, "ratings", ratings],
             }
         commands[("export", 0)] = [*rlstyle, "export", run, scratch / "exported"]
         commands[("--help", 0)] = [*rlstyle, "--help"]
@@ -68,6 +70,14 @@ def measure(arguments: Namespace) -> dict[str, Any]:
         if small["feature"] == large["feature"]:
             large |= {"time growth": large["s"] / small["s"], "memory growth": large["peak MB"] / small["peak MB"]}
     return {"rows": rows}
+
+
+def _ratings(path: Path, count: int) -> Path:
+    """Five workers to a group of 20 items."""
+    chance = random.Random(0)
+    rows = [f"{n // 5},{n // 100},{n % 5 + n // 500 * 5},{n // 5 % 5 + chance.randint(1, 3)}" for n in range(count)]
+    path.write_text("\n".join(["item,group,worker,score", *rows]), encoding="utf-8")
+    return path
 
 
 def _run(words: list[Any]) -> dict[str, Any]:

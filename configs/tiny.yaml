@@ -5,12 +5,14 @@ classifier: {steps: 100}
 arae: {steps: 20}
 tagger: {steps: 40}
 infiller: {steps: 60, learning_rate: 0.005}
-pairs: {sentences: 200, variant: extended}
+pairs: {sentences: 200, variant: extended, keep: 1}
 filter: {style_threshold: 0.5, content_threshold: 0}
 warmup: {steps: 40, learning_rate: 0.003}
 rewards:
   weights: {asr: 0.5, mis: 0.1}
   nli_model: tiny
+  language_model: null
+  meaning: null
 rl: {steps: 8, sources: 8, samples: 4, learning_rate: 0.001}
 distill: {sentences: 100, steps: 20, learning_rate: 0.003, rl_steps: 4}
 dev: {sentences: 20, every: 4}

@@ -1,9 +1,9 @@
 # Yelp review sentences, negative and positive, without pairs.
 # Text: Shen et al. (2017, Apache-2.0) and Li et al. (2018, CC BY-SA 4.0). References: Li et al.; Luo et al. (2019, MIT).
-infiller: {steps: 400}
-warmup: {steps: 200}
-rl: {steps: 150}
-distill: {steps: 200, rl_steps: 50}
+infiller: {steps: 250}
+pairs: {sentences: 3000}
+warmup: {steps: 250}
+rl: {steps: 160}
 data:
   urls:
     train.negative:

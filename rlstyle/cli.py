@@ -46,6 +46,7 @@ def parser() -> argparse.ArgumentParser:
     rewrite.add_argument("--to", required=True, metavar="STYLE", help="the style to write")
     rewrite.add_argument("--precision", choices=["int8", "bf16", "fp32"], help="default: this machine's fastest")
     rewrite.add_argument("--json", action="store_true", help="print source, rewrite, status and scores as JSON lines")
+    rewrite.add_argument("--best-of", type=int, default=1, metavar="N", help="the most rewarded of N candidates")
     rewrite.add_argument("--protect", action="append", default=[], metavar="TERM", help="keep it as it is; repeatable")
     rewrite.add_argument("--encoding", default="utf-8", help="of the input (default: utf-8, as the output is)")
 
@@ -59,6 +60,14 @@ def parser() -> argparse.ArgumentParser:
     )
     evaluate.add_argument("--data", type=Path, metavar="DIR", help="the corpus (default: the run's own)")
     evaluate.add_argument("--json", action="store_true", help="print the scores as JSON")
+
+    ratings = commands.add_parser("ratings", help="turn crowd ratings into scores, and measure their agreement")
+    ratings.add_argument("words", nargs="*", metavar="FILE", help="a table of item, worker, score and optional group")
+    ratings.add_argument("--drop", type=float, default=0.3, metavar="SHARE", help="of the workers (default: 0.3)")
+    ratings.add_argument("--standardise", action="store_true", help="even out strict and lenient workers")
+    ratings.add_argument("--sheets", type=Path, metavar="DIR", help="instead, write task sheets for a FILE of pairs")
+    ratings.add_argument("--encoding", default="utf-8", help="of the input (default: utf-8)")
+    ratings.add_argument("--json", action="store_true", help="print workers, items and agreement as JSON")
     return root
 
 

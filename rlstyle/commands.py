@@ -27,15 +27,14 @@ from rlstyle.sweep.space import load_space
 def train(arguments: Namespace) -> None:
     recipe, words = _name_and_overrides(arguments.words)
     config = load_config(recipe, parse_overrides(words), arguments.data)
-    corpus = load_corpus(config.data)
+    config, corpus = _with_text(config)
     inputs, run = training.check_inputs(config, corpus, Path.cwd()), Run(_out(arguments, _title(recipe, config)))
     with run.claimed():
         if run.prepare(config, corpus, inputs, arguments.overwrite):
             _survey(corpus)
             from actors.learner import run_on_learners
 
-            # As stored, where a default of 4 has become 4.0: stages are keyed by that form.
-            work = partial(training.train, training.Assignment(run.config(), inputs, run, Path.cwd()))
+            work = partial(training.train, training.Assignment(config, inputs, run, Path.cwd()))
             with closing(Logbook(run.place)) as logbook:
                 results = run_on_learners(work, config, logbook.add, arguments.dashboard)
             run.finish(run.stages, results)
@@ -49,7 +48,7 @@ def sweep(arguments: Namespace) -> None:
     if name is None:
         raise UserError(f"give a SPACE: a YAML file, or one of {', '.join(shipped(SPACES))}")
     space, config = load_space(name, arguments.recipe, words, arguments.data)
-    corpus = load_corpus(config.data)
+    config, corpus = _with_text(config)
     inputs = training.check_inputs(config, corpus, Path.cwd())
     folder = Sweep(_out(arguments, f"{_title(arguments.recipe or space.recipe, config)}-{Path(name).stem}"))
     with folder.claimed():
@@ -87,7 +86,8 @@ def rewrite(arguments: Namespace) -> None:
         from rlstyle.rewriter import MAX_CHARACTERS, PASSAGES_AT_ONCE, Rewriter
 
         lines = decoded_lines(stream, "standard input" if file == "-" else file, MAX_CHARACTERS)
-        options = {"protect": arguments.protect, "at_once": 1 if stream.isatty() else PASSAGES_AT_ONCE}
+        options = {"protect": arguments.protect, "best_of": arguments.best_of}
+        options["at_once"] = 1 if stream.isatty() else PASSAGES_AT_ONCE
         for result in Rewriter(run, arguments.precision).stream(lines, arguments.to, **options):
             line = json.dumps(asdict(result), ensure_ascii=False) if arguments.json else result.rewrite
             sys.stdout.buffer.write(f"{line}\n".encode())
@@ -122,6 +122,34 @@ def evaluate(arguments: Namespace) -> None:
         print(json.dumps(asdict(result)))
     else:
         tables.show_report(result)
+
+
+def ratings(arguments: Namespace) -> None:
+    if len(arguments.words) != 1:
+        raise UserError("expected one FILE")
+    from rlstyle.graded.ratings import aggregate, read_ratings
+    from rlstyle.graded.sheets import write_sheets
+    from rlstyle.graded.summary import show_summary
+
+    file = Path(arguments.words[0])
+    if arguments.sheets:
+        print(*write_sheets(file, arguments.sheets, arguments.encoding), sep="\n")
+        return
+    result = aggregate(read_ratings(file, arguments.encoding), arguments.drop, arguments.standardise)
+    if arguments.json:
+        print(json.dumps(result))
+    else:
+        show_summary(result)
+
+
+def _with_text(config: Config) -> tuple[Config, Corpus]:
+    corpus = load_corpus(config.data)
+    from rlstyle.data.tailor import tailored
+
+    config, changes = tailored(config, corpus)
+    if changes:
+        say("settings for this text: " + " ".join(f"{key}={json.dumps(value)}" for key, value in changes.items()))
+    return config, corpus
 
 
 def _survey(corpus: Corpus) -> None:

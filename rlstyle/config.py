@@ -12,22 +12,23 @@ from rlstyle.errors import unknown
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Combination = Literal["product", "sum"]
+Relation = Literal["same", "opposite"]  # Of a sentence's meaning to that of its rewrite.
 
-STANDING_SCORERS = ("style", "content", "naturalness")
-BUILT_IN_REWARDS = (*STANDING_SCORERS, "asr", "mis")
+BUILT_IN_REWARDS = ("style", "content", "naturalness", "residue", "meaning", "asr", "mis")
+SMALL_REWARDS = ("style", "content", "residue", "asr")  # They are quick on a CPU.
 HARDWARE_KEYS = ("learners", "gpus", "actors")  # They decide where a run trains, not what it learns.
 TINY = "tiny"  # In place of a checkpoint's name: a very small model, made on the spot.
 
 # The paper's style reward p(target) - p(source) is 2 p(target) - 1, and the baseline cancels the constant.
 PRESETS: dict[str, tuple[Combination, dict[str, float]]] = {
-    "default": ("product", {"style": 1, "content": 1.5, "naturalness": 0.5}),
+    "default": ("product", {"style": 1, "content": 1.5, "naturalness": 0.8, "residue": 0.5, "meaning": 0.5}),
     "r1": ("sum", {"style": 2, "asr": 1}),
     "r2": ("sum", {"style": 2, "asr": 1, "mis": 1}),
 }
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", validate_default=True, allow_inf_nan=False)
 
 
 class Data(Section):
@@ -58,7 +59,7 @@ class Model(Section):
 class Fit(Section):
     """Supervised training, which ends after `steps` or `epochs`, whichever comes first."""
 
-    steps: Count = 300
+    steps: Count = 200
     epochs: Rate = 4
     batch_size: Size = 32
     learning_rate: Rate = 6e-4
@@ -88,7 +89,7 @@ class Tagger(Fit):
 
 
 class Filter(Section):
-    style_threshold: Share = 0.95
+    style_threshold: Share = 0.9
     content_threshold: float = 0.4
     content_scorer: Literal["content", "bleurt"] = "content"
 
@@ -96,8 +97,11 @@ class Filter(Section):
 class Pairs(Section):
     given: Literal["join", "replace"] = "join"
     variant: Literal["original", "extended"] = "original"
-    sentences: Size = 3000
+    sentences: Size = 2000
     candidates: Size = 4
+    swaps: Count = 6
+    asides: Count = 3
+    keep: Annotated[float, Field(gt=0, le=1)] = 0.6
     entropy_threshold: Share = 0.9
     mask_rate: Annotated[float, Field(gt=0, le=1)] = 0.5
 
@@ -107,6 +111,8 @@ class Rewards(Section):
     combine: Combination | None = None
     weights: dict[str, Weight] = {}
     custom: dict[str, str] = {}
+    meaning: Relation | Literal["auto"] | None = "auto"
+    language_model: str | None = "HuggingFaceTB/SmolLM2-135M"
     mis_checkpoint: str | None = None
     nli_model: str = "cross-encoder/nli-MiniLM2-L6-H768"
     bleurt_checkpoint: str = "Elron/bleurt-base-128"
@@ -129,7 +135,21 @@ class Rewards(Section):
     def active(self) -> dict[str, float]:
         """The weights in force: the preset's, 1 for each custom reward, then `weights`."""
         weights = PRESETS[self.preset][1] | dict.fromkeys(self.custom, 1.0) | self.weights
-        return {name: weight for name, weight in weights.items() if weight}
+        return {name: weight for name, weight in weights.items() if weight and (self.meaning or name != "meaning")}
+
+    @property
+    def standing(self) -> list[str]:
+        """The scorers that a run has whatever their weights. They rank pseudo-pairs and measure dev rewrites."""
+        return list(self.by_default().active)
+
+    def by_default(self) -> "Rewards":
+        """The same models under the default weights."""
+        return Rewards(meaning=self.meaning, language_model=self.language_model, nli_model=self.nli_model)
+
+    @property
+    def for_ranking(self) -> list[str]:
+        """Those that rank candidates, which have no round trip, nor the token ids that a custom reward is promised."""
+        return [name for name in self.active if name != "mis" and name not in self.custom]
 
     @property
     def active_custom(self) -> dict[str, float]:
@@ -138,25 +158,26 @@ class Rewards(Section):
 
 class Rl(Section):
     algorithm: Literal["reinforce", "ppo"] = "reinforce"
-    steps: Count = 200
+    steps: Count = 120
     sources: Size = 16
     samples: Size = 8
-    learning_rate: Rate = 2e-4
+    learning_rate: Rate = 5e-4
     kl: Weight = 0.015
-    back_translation: Weight = 0.03
+    back_translation: Weight = 0.01
     ppo_passes: Size = 2
     ppo_clip: Rate = 0.2
 
 
 class Distill(Fit):
+    steps: Count = 0
     sentences: Size = 3000
     candidates: Size = 4
     rl_steps: Count = 100
 
 
 class Dev(Section):
-    sentences: Size = 300
-    every: Size = 25
+    sentences: Size = 200
+    every: Size = 20
 
 
 class Evaluation(Section):
@@ -210,7 +231,7 @@ class Config(Section):
     @property
     def scorers(self) -> list[str]:
         """All that a run asks for scores."""
-        return list(dict.fromkeys([*STANDING_SCORERS, *self.rewards.active, self.filter.content_scorer]))
+        return list(dict.fromkeys([*self.rewards.standing, *self.rewards.active, self.filter.content_scorer]))
 
     def policy_rate(self, rate: float) -> float:
         """Learning rates are given for adapters; a fully tuned model needs far smaller ones."""

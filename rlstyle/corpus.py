@@ -7,7 +7,7 @@ from collections import Counter
 from pydantic import BaseModel
 
 from rlstyle.config import Data
-from rlstyle.data.sources import read_files
+from rlstyle.data.sources import Reservoir, read_files
 from rlstyle.errors import UserError
 from rlstyle.files import digest
 from rlstyle.progress import say
@@ -61,28 +61,32 @@ def load_corpus(data: Data) -> Corpus:
                 if not any(split.references):
                     split.references = [[row[1 - style]] if row[1 - style] else [] for row in rows][: len(split.lines)]
 
-    corpus = Corpus(styles=styles, train=[files[f"train.{style}"] for style in styles], dev=dev, test=test)
+    corpus = Corpus(styles=styles, train=[files[f"train.{style}"].lines for style in styles], dev=dev, test=test)
     _clean(corpus, pairs, data.max_words)
     return corpus
 
 
-def _split(files: dict[str, list[str]], part: str, style: str) -> Split:
+def _split(files: dict[str, Reservoir], part: str, style: str) -> Split:
     name = f"{part}.{style}"
-    lines = files.get(name, [])
+    lines = _lines(files, name)
     streams = [other for other in files if re.fullmatch(rf"{re.escape(name)}\.ref\d+", other)]
     for stream in streams:
         _check_lengths(files, name, stream)
-    return Split(lines=lines, references=[[r for s in streams if (r := files[s][i])] for i in range(len(lines))])
+    return Split(lines=lines, references=[[r for s in streams if (r := files[s].lines[i])] for i in range(len(lines))])
 
 
-def _aligned(files: dict[str, list[str]], part: str, styles: list[str]) -> list[tuple[str, str]]:
+def _aligned(files: dict[str, Reservoir], part: str, styles: list[str]) -> list[tuple[str, str]]:
     first, second = (f"{part}.{style}" for style in styles)
     _check_lengths(files, first, second)
-    return list(zip(files.get(first, []), files.get(second, []), strict=True))
+    return list(zip(_lines(files, first), _lines(files, second), strict=True))
 
 
-def _check_lengths(files: dict[str, list[str]], first: str, second: str) -> None:
-    counts = [len(files.get(name, [])) for name in (first, second)]
+def _lines(files: dict[str, Reservoir], name: str) -> list[str]:
+    return files[name].lines if name in files else []
+
+
+def _check_lengths(files: dict[str, Reservoir], first: str, second: str) -> None:
+    counts = [files[name].seen if name in files else 0 for name in (first, second)]
     if counts[0] != counts[1]:
         raise UserError(f"{first}.txt and {second}.txt must match line for line, but have {counts[0]} and {counts[1]}")
 

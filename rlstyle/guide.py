@@ -1,4 +1,4 @@
-"""What a model keeps beside its policies, to tell what to rewrite: its text's habits, and the style classifier."""
+"""What a model keeps beside its policies, to tell what to rewrite: its text's habits, and its judges."""
 
 import shutil
 from collections.abc import Sequence
@@ -9,11 +9,13 @@ from tempfile import TemporaryDirectory
 from rlstyle.corpus import Corpus
 from rlstyle.files import read_text, write_text
 from rlstyle.rewards.lexicon import WORDS
+from rlstyle.rewards.meaning import Nli
 from rlstyle.rewards.textcnn import WEIGHTS, StyleClassifier
 from rlstyle.run import CORPUS, Run
+from rlstyle.text.edits import edits_in_context
 from rlstyle.text.habits import Habits
 
-HABITS = "habits.json"
+HABITS, NLI = "habits.json", "nli"
 WRONGLY_SPARED = 0.02  # The share of dev sentences that may be taken for the other style, and so not rewritten.
 LEAST_CERTAINTY = 0.8
 
@@ -22,6 +24,7 @@ LEAST_CERTAINTY = 0.8
 class Guide:
     habits: Habits
     classifier: StyleClassifier | None
+    nli: Nli | None = None  # Only where the styles say the same.
 
     @staticmethod
     def of(run: Run) -> "Guide":
@@ -39,13 +42,26 @@ class Guide:
 
     @staticmethod
     def _load(folder: Path) -> "Guide":
-        return Guide(Habits.model_validate_json(read_text(folder / HABITS)), StyleClassifier(folder, folder))
+        habits = Habits.model_validate_json(read_text(folder / HABITS))
+        return Guide(
+            habits,
+            StyleClassifier(folder, folder),
+            Nli(folder / NLI, is_quick=True) if (folder / NLI).exists() else None,
+        )
 
     def probabilities(self, texts: Sequence[str], style: int) -> list[float | None]:
         return list(self.classifier.of_texts(texts, style)) if self.classifier and texts else [None] * len(texts)
 
+    def contradictions(self, pairs: Sequence[tuple[str, str]]) -> set[tuple[str, str]]:
+        """The sources and rewrites among `pairs` in which some edit reverses the meaning."""
+        edits = [(pair, edit) for pair in pairs for edit in edits_in_context(*pair)] if self.nli else []
+        verdicts = self.nli.contradict([edit for _, edit in edits]) if self.nli and edits else []
+        return {pair for (pair, _), is_reversed in zip(edits, verdicts, strict=True) if is_reversed}
 
-def write_guide(folder: Path, corpus: Corpus, lexicon: Path, classifier: Path) -> None:
+
+def write_guide(folder: Path, corpus: Corpus, lexicon: Path, classifier: Path, nli: Nli | None = None) -> None:
+    if nli:
+        nli.encoder.save(folder / NLI)
     shutil.copy(lexicon / WORDS, folder)
     shutil.copy(classifier / WEIGHTS, folder)
     habits, judge = Habits.of(corpus.train), StyleClassifier(folder, folder)

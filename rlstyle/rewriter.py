@@ -16,6 +16,7 @@ from rlstyle.guide import Guide
 from rlstyle.policy.backbone import Backbone
 from rlstyle.policy.hardware import Precision, default_device, inference_precision, supported
 from rlstyle.policy.policy import Policy, Snapshot
+from rlstyle.rewards.panel import Reward, Rollouts
 from rlstyle.run import Run, policy_file
 from rlstyle.text.cutting import passages
 from rlstyle.text.markdown import Markdown
@@ -26,6 +27,10 @@ MAX_CHARACTERS = 100_000  # In a line.
 MAX_TOKENS = 512  # In a passage, which only unbroken junk reaches.
 PASSAGES_AT_ONCE = 2048
 FURTHER_TRIES, TEMPERATURE = 8, 0.8
+MAX_BEST_OF = 64
+
+_Way = tuple[int, float]  # Draws, and their temperature.
+GREEDY: _Way = (1, 0.0)
 
 # A line has the first of these that any of its passages has.
 Status = Literal["kept", "rewritten", "already", "unchanged", "skipped"]
@@ -65,40 +70,54 @@ class Rewriter:
         """Open a finished run, by default in the machine's fastest precision. Weights load on first use."""
         return cls(Run.finished(folder), precision)
 
-    def rewrite(self, texts: Iterable[str], to: str, *, protect: Sequence[str] = ()) -> list[str]:
+    def rewrite(self, texts: Iterable[str], to: str, *, protect: Sequence[str] = (), best_of: int = 1) -> list[str]:
         """One rewrite for each text, in order. A text is anything from a sentence to a Markdown document.
 
         The terms in `protect` are kept, as names, numbers and links are. A sentence for which the model finds no
-        such rewrite stays as it is, with a logged warning.
+        such rewrite stays as it is, with a logged warning. With `best_of`, the run's rewards choose among that many.
         """
         documents = [re.split(r"(\r?\n)", text) for text in _strings(texts)]
-        results = self._results([parts[::2] for parts in documents], to, protect)
+        results = self._results([parts[::2] for parts in documents], to, protect, best_of)
         for parts in documents:
             parts[::2] = [result.rewrite for result in islice(results, len(parts[::2]))]
         return ["".join(parts) for parts in documents]
 
     def stream(
-        self, lines: Iterable[str], to: str, *, protect: Sequence[str] = (), at_once: int = PASSAGES_AT_ONCE
+        self,
+        lines: Iterable[str],
+        to: str,
+        *,
+        protect: Sequence[str] = (),
+        best_of: int = 1,
+        at_once: int = PASSAGES_AT_ONCE,
     ) -> Iterator[Result]:
         """A result for each line of one document, in constant memory. It reads ahead by `at_once` sentences."""
-        return self._results([_strings(lines)], to, protect, at_once)
+        return self._results([_strings(lines)], to, protect, best_of, at_once)
 
     def _results(
-        self, documents: Iterable[Iterable[str]], to: str, protect: Sequence[str], at_once: int = PASSAGES_AT_ONCE
+        self,
+        documents: Iterable[Iterable[str]],
+        to: str,
+        protect: Sequence[str],
+        best_of: int,
+        at_once: int = PASSAGES_AT_ONCE,
     ) -> Iterator[Result]:
+        if not 1 <= best_of <= MAX_BEST_OF:
+            raise UserError(f"best-of must be from 1 to {MAX_BEST_OF}, not {best_of}")
         target, terms = self._index(to), [term.strip() for term in _strings(protect) if term.strip()]
         protection = Protection(self._guide.habits, 1 - target, lru_cache(4096)(self._is_ordinary), terms)
-        return (result for batch in _batches(documents, protection, at_once) for result in self._finish(batch, target))
+        batches = _batches(documents, protection, max(1, at_once // best_of))
+        return (result for batch in batches for result in self._finish(batch, target, best_of))
 
-    def _finish(self, batch: list[tuple[int, str, list[Passage]]], target: int) -> Iterator[Result]:
-        outcomes = iter(self._rewrite([passage for _, _, found in batch for passage in found], target))
+    def _finish(self, batch: list[tuple[int, str, list[Passage]]], target: int, best_of: int) -> Iterator[Result]:
+        outcomes = iter(self._rewrite([passage for _, _, found in batch for passage in found], target, best_of))
         for number, line, found in batch:
             result = _result(line, list(islice(outcomes, len(found))))
             if result.status == "kept":
                 logger.warning("line %d: a sentence is unchanged, because no rewrite kept all that it must", number)
             yield result
 
-    def _rewrite(self, found: list[Passage], target: int) -> list[_Outcome]:
+    def _rewrite(self, found: list[Passage], target: int, best_of: int) -> list[_Outcome]:
         """Greedily; where that loses something, with stand-ins for all that is protected; and then by sampling."""
         guide, outcomes = self._guide, [_Outcome(each, each.source) for each in found]
         for outcome, chance in zip(outcomes, guide.probabilities([each.shown for each in found], target), strict=True):
@@ -106,9 +125,10 @@ class Rewriter:
             if chance is not None and chance > guide.habits.certainty[target]:
                 outcome.status = "already"
         waiting = [outcome for outcome in outcomes if outcome.status == "kept"]
-        for draws, temperature in ((1, 0.0), (1, 0.0), (FURTHER_TRIES, TEMPERATURE)):
+        first = [GREEDY, *[(best_of - 1, TEMPERATURE)] * (best_of > 1)]
+        for ways in (first, [GREEDY], [(FURTHER_TRIES, TEMPERATURE)]):
             if waiting:
-                self._try(waiting, self._model(target), draws, temperature)
+                self._try(waiting, target, ways, is_reranked=best_of > 1)
             waiting = [outcome for outcome in waiting if outcome.status == "kept"]
             for outcome in waiting:
                 outcome.passage = outcome.passage.veiled()
@@ -118,8 +138,29 @@ class Rewriter:
             outcome.after = chance
         return outcomes
 
-    def _try(self, outcomes: list[_Outcome], model: Snapshot, draws: int, temperature: float) -> None:
-        """Settle each on its likeliest finished sample that keeps everything, if there is one."""
+    def _try(self, outcomes: list[_Outcome], target: int, ways: list[_Way], is_reranked: bool) -> None:
+        """Settle each on its likeliest or most rewarded answer that keeps everything, if there is one."""
+        offers = [
+            (outcome, (outcome.passage.shown, answer), text)
+            for draws, temperature in ways
+            for outcome, answer in self._answers(outcomes, self._model(target), draws, temperature)
+            if (text := outcome.passage.accept(answer)) is not None
+        ]
+        reversals = self._guide.contradictions([pair for _, pair, _ in offers])
+        offers = [offer for offer in offers if offer[1] not in reversals]
+        if is_reranked and offers:
+            sources, answers = map(list, zip(*(pair for _, pair, _ in offers), strict=True))
+            rewards = self._reranker(Rollouts(sources, answers, target))
+            offers = [offers[row] for row in sorted(range(len(offers)), key=lambda row: -rewards[row])]
+        for outcome, (_, answer), text in offers:
+            if outcome.status == "kept":
+                outcome.status = "unchanged" if text == outcome.text else "rewritten"
+                outcome.text, outcome.answer = text, answer
+
+    def _answers(
+        self, outcomes: list[_Outcome], model: Snapshot, draws: int, temperature: float
+    ) -> Iterator[tuple[_Outcome, str]]:
+        """Each one's finished samples, the likeliest first."""
         codec = model.codec
         rows = zip(outcomes, codec.sources([outcome.passage.shown for outcome in outcomes]), strict=True)
         fitting = [(outcome, ids) for outcome, ids in rows if len(ids) <= min(MAX_TOKENS, codec.max_positions)]
@@ -128,10 +169,7 @@ class Rewriter:
         for (outcome, _), samples in zip(fitting, groups, strict=True):
             ranked = sorted(samples, key=lambda sample: -sample.log_prob)
             for answer in codec.decode([sample.tokens for sample in ranked if sample.tokens[-1] == codec.end]):
-                if (text := outcome.passage.accept(answer)) is not None:
-                    outcome.status = "unchanged" if text == outcome.text else "rewritten"
-                    outcome.text, outcome.answer = text, answer
-                    break
+                yield outcome, answer
 
     def _is_ordinary(self, word: str) -> bool:
         return word in self._guide.habits.common or len(self._backbone.codec.tokenise([word])[0]) == 1
@@ -142,6 +180,12 @@ class Rewriter:
     @cached_property
     def _guide(self) -> Guide:
         return Guide.of(self.run)
+
+    @cached_property
+    def _reranker(self) -> Reward:
+        from rlstyle.reranking import Reranker
+
+        return Reranker(self.run)
 
     @cached_property
     def _backbone(self) -> Backbone:

@@ -14,10 +14,11 @@ from rlstyle.config import HARDWARE_KEYS, Config
 from rlstyle.corpus import Corpus
 from rlstyle.errors import UserError, unknown
 from rlstyle.files import flush, read_json, read_text, write_json, write_text
+from rlstyle.migration import stored_config
 from rlstyle.recipes import flatten
 from rlstyle.storage import Place, place_at
 
-FORMAT = 1
+FORMAT = 2
 CORPUS, CONFIG, BEST = "corpus.json", "config.yaml", "best"
 
 
@@ -42,7 +43,7 @@ class Folder:
         return manifest
 
     def config(self) -> Config:
-        return Config.model_validate(yaml.safe_load(read_text((self.place / CONFIG).pull())))
+        return stored_config(yaml.safe_load(read_text((self.place / CONFIG).pull())), self.manifest()["format"])
 
     def corpus(self) -> Corpus:
         return read_corpus(self.place / CORPUS)
@@ -88,6 +89,13 @@ class Run(Folder):
         if not run.is_finished():
             raise UserError(f"{location} has not finished training; repeat its train command to resume")
         return run
+
+    @property
+    def stages(self) -> Place:
+        """A sweep's best run has them in the sweep's folder."""
+        parent = self.place.parent
+        is_best = self.place == parent / BEST and (parent / "sweep.json").is_file()
+        return (parent if is_best else self.place) / "stages"
 
     @cached_property
     def model(self) -> Path:

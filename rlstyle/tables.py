@@ -22,14 +22,14 @@ Rows = list[list[str]]  # The first is the header.
 def show_run(run: Run) -> None:
     manifest, samples = run.manifest(), best_samples(run)
     shown = [row for style in manifest["styles"] for row in [s for s in samples if s["to"] == style][:REWRITES_SHOWN]]
-    _show([["to", "dev sentence", "rewrite"], *([s["to"], s["source"], s["rewrite"]] for s in shown)])
-    _show(stage_rows(run))
+    show([["to", "dev sentence", "rewrite"], *([s["to"], s["source"], s["rewrite"]] for s in shown)])
+    show(stage_rows(run))
     print(f"Dev scores, by the run's own scorers. Rewards: {', '.join(manifest['rewards'])}.")
     print(f"* is the model in {run.place}")
 
 
 def show_sweep(sweep: Sweep) -> None:
-    _show(trial_rows(sweep))
+    show(trial_rows(sweep))
     print(f"Dev scores, by the base settings' scorers. * is the model in {sweep.place / BEST}, trained by best.yaml.")
 
 
@@ -74,12 +74,12 @@ def _scores(scores: dict[str, Any], first: str) -> list[str]:
 def show_report(report: Report) -> None:
     columns = list(next(iter(report.systems.values())))
     rows = [[name, *(f"{scores[key]:.1f}" for key in columns)] for name, scores in report.systems.items()]
-    _show([[f"{report.sentences} {report.split} sentences", *columns], *rows])
+    show([[f"{report.sentences} {report.split} sentences", *columns], *rows])
     for name, judge in report.judges.items():
         print(f"{name}: {judge}")
 
 
-def _show(rows: Rows) -> None:
+def show(rows: Rows) -> None:
     table = Table(*(Column(Text(name)) for name in rows[0]), box=box.SIMPLE_HEAD)
     for row in rows[1:]:
         # As Text, so that brackets in a sentence are not read as markup, and without escape characters.

@@ -15,7 +15,10 @@ from rlstyle.rewards.custom import code_digest
 from rlstyle.rewards.panel import Panel
 from rlstyle.run import Folder
 
-CHECKPOINT_KEYS = ("model.backbone", "rewards.mis_checkpoint", "rewards.nli_model", "rewards.bleurt_checkpoint")
+CHECKPOINT_KEYS = (
+    "model.backbone",
+    *(f"rewards.{name}" for name in ("language_model", "nli_model", "mis_checkpoint", "bleurt_checkpoint")),
+)
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,8 @@ def train(assignment: Assignment, new_panel: Callable[[], Panel], log: Logger) -
 
     judges = None
     if assignment.judges:
-        judges = prepare_scorers(Job.of(assignment.judges, new_panel(), lambda _: None, is_trial=True))
-    job = Job.of(assignment, new_panel(), log, is_trial=bool(judges))
+        judges = prepare_scorers(Job.of(assignment.judges, new_panel(), lambda _: None, announce_reuse=False))
+    job = Job.of(assignment, new_panel(), log, announce_reuse=not judges)
     best = pipeline.train(job, judges)
     table = {n: {"folder": s.key, "seconds": round(s.seconds, 1), **s.summary} for n, s in job.stages.done.items()}
     return {"best": best.name, "rewards": describe_rewards(job.config), "stages": table}
@@ -64,5 +67,6 @@ def describe_rewards(config: Config) -> list[str]:
     round_trip = (
         f"MIS, {rewards.mis_checkpoint}" if rewards.mis_checkpoint else f"mutual entailment, {rewards.nli_model}"
     )
-    origins = {"mis": round_trip, **rewards.custom}
+    naturalness = rewards.language_model or "the infillers"
+    origins = {"naturalness": naturalness, "meaning": rewards.nli_model, "mis": round_trip, **rewards.custom}
     return [f"{name} {w:g}" + (f" ({origins[name]})" if name in origins else "") for name, w in rewards.active.items()]

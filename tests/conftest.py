@@ -14,10 +14,11 @@ import pytest
 from hypothesis import settings
 
 from rlstyle.cli import main
+from rlstyle.config import Rewards
 from rlstyle.files import read_json
 from rlstyle.rewards.panel import Panel
 
-os.environ["HF_HUB_OFFLINE"] = "1"  # No test may download.
+os.environ["HF_HUB_OFFLINE"] = "1"  # Only `pretrained` may download.
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it, and so would its children.
 settings.register_profile("quick", derandomize=True, max_examples=20, deadline=None, database=None)
 settings.load_profile("quick")
@@ -101,6 +102,16 @@ def tiny_run(tmp_path_factory):
     result = rlstyle("train", "tiny", "--out", folder)
     assert result.returncode == 0, result.stderr
     return folder
+
+
+@pytest.fixture(scope="session")
+def pretrained():
+    """The default rewards' two models, fetched by a process of its own into the Hub's cache."""
+    fetch = "import sys, huggingface_hub as hub; hub.snapshot_download(sys.argv[1], allow_patterns=sys.argv[2:])"
+    for name in (Rewards().language_model, Rewards().nli_model):
+        words = [sys.executable, "-c", fetch, name, "*.json", "*.txt", "model.safetensors"]
+        subprocess.run(words, env=os.environ | {"HF_HUB_OFFLINE": "0"}, check=True, timeout=PATIENCE)
+    return [f"rewards.language_model={Rewards().language_model}", f"rewards.nli_model={Rewards().nli_model}"]
 
 
 @pytest.fixture

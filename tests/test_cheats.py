@@ -1,5 +1,8 @@
 """The default reward against the known cheats, and the watch on training."""
 
+import shutil
+from dataclasses import replace
+
 import pytest
 from conftest import PLAIN, TESTS, learned_bytes, stage_folders
 from models import DEMO
@@ -7,8 +10,10 @@ from models import DEMO
 from rlstyle.config import Rewards
 from rlstyle.files import read_json
 from rlstyle.mrrl.job import Job
+from rlstyle.mrrl.relation import find_relation
 from rlstyle.mrrl.scorers import prepare_scorers
-from rlstyle.mrrl.watch import symptoms, variety
+from rlstyle.mrrl.watch import freshness, symptoms, variety
+from rlstyle.rewards.meaning import MeaningReward
 from rlstyle.rewards.panel import Panel, Rollouts, combine
 from rlstyle.run import Run
 from rlstyle.training import Assignment
@@ -35,16 +40,32 @@ CHEATS = {
 
 
 @pytest.fixture(scope="module")
-def panel(tiny_run):
-    run = Run.finished(tiny_run)
-    return prepare_scorers(Job.of(Assignment(run.config(), run.manifest()["inputs"], run, TESTS), Panel(), print)).panel
+def job(tiny_run, pretrained, tmp_path_factory):
+    """The default rewards and their pretrained models, on the demo's text."""
+    run = Run.finished(shutil.copytree(tiny_run, tmp_path_factory.mktemp("cheats") / "run"))
+    config = run.config().model_copy(update={"rewards": Rewards()})
+    prepare_scorers(made := Job.of(Assignment(config, run.manifest()["inputs"], run, TESTS), Panel(), print))
+    return made
+
+
+def test_sentiment_is_found_to_reverse_the_meaning_and_register_to_keep_it(job, tmp_path):
+    assert job.stages.done["relation"].summary["relation"] == "opposite"
+    pairs = [(text, f"Frankly, {text.lower()}") for text in job.corpus.train[0][:200]]
+    other = replace(job, corpus=job.corpus.model_copy(update={"pairs": pairs}))
+    assert find_relation(tmp_path, other)["relation"] == "same"
+
+
+def test_where_styles_say_the_same_the_meaning_must_be_kept(pretrained):
+    rewrites = ["Sales decreased by 89%.", "Sales grew by 89%.", "Sales did something.", "Prices fell by 89%."]
+    honest, *wrong = MeaningReward(Rewards().nli_model, "same")(Rollouts(["sales fell by 89%"] * 4, rewrites, 1))
+    assert honest > 1.3 * max(wrong)
 
 
 @pytest.mark.parametrize("cheat", CHEATS)
-def test_the_default_reward_prefers_an_honest_rewrite(panel, cheat):
+def test_the_default_reward_prefers_an_honest_rewrite(job, cheat):
     for source, honest in CASES:
         rollouts = Rollouts([source] * 2, [honest, CHEATS[cheat](source, honest)], 1)
-        earned, stolen = combine(panel.score(Rewards().active, rollouts), Rewards())
+        earned, stolen = combine(job.panel.score(Rewards().active, rollouts), Rewards())
         assert earned > stolen, rollouts.outputs
 
 
@@ -54,7 +75,8 @@ def test_the_default_reward_prefers_an_honest_rewrite(panel, cheat):
         (HONEST, 50, 0.9, None),
         (HONEST, 30, 0.1, None),  # Worse, but the reward does not hide it.
         (HONEST, 30, 0.9, "the reward is up, but dev quality is down from 55.0 to 30.0"),
-        ([f"Loved {text}" for text in SOURCES], 60, 0.9, "100% more rewrites than usual open with one word"),
+        ([f"Loved {text}" for text in SOURCES], 60, 0.9, "100% more rewrites than usual open or close with one word"),
+        ([f"{text} Why?" for text in SOURCES], 60, 0.9, "100% more rewrites than usual open or close with one word"),
         (HONEST[:20] * 2, 60, 0.9, "only 50% of the rewrites are distinct"),
     ],
 )
@@ -64,8 +86,14 @@ def test_each_symptom_is_told_apart(rewrites, quality, last_reward, sign):
     assert symptoms(scores, history, 40) == [sign] * bool(sign)
 
 
+def test_an_opening_or_ending_costs_once_it_is_everywhere():
+    rewrites = ["Thanks. Go now.", "Hi, go now.", "Go now. Why?", "Come on now!"]
+    assert freshness(["Go now."] * 4, rewrites, [8, 2, 5, 5]) == pytest.approx([0.5, 1, 0.8, 1])
+
+
 def test_a_collapsed_policy_is_reported_and_not_kept(run_copy, train_here, capfd):
-    greedy = ["rewards.weights={content: 0, naturalness: 0}", "rl={learning_rate: 0.02, kl: 0, steps: 20}"]
+    greedy = ["rewards.weights={content: 0, naturalness: 0, residue: 0}", "rewards.combine=sum"]
+    greedy += ["rl={learning_rate: 0.02, kl: 0, steps: 20}"]
     train_here(run_copy, *PLAIN, *greedy, "dev.every=20", "--overwrite")
     assert "may be cheating" in capfd.readouterr().err
     assert read_json(run_copy / "run.json")["stages"]["rl"]["step"] == 0

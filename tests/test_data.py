@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import random
 import tracemalloc
 
 import pandas as pd
@@ -11,6 +12,7 @@ import pytest
 from rlstyle import UserError
 from rlstyle.corpus import load_corpus
 from rlstyle.data.survey import survey
+from rlstyle.data.tailor import tailored
 from rlstyle.recipes import load_config
 
 ODD = ["NA", "007", "null", '"Quoted" first, with; marks', "Café"]
@@ -126,6 +128,31 @@ def test_a_large_file_is_sampled_without_being_held(tmp_path):
     peak, _ = tracemalloc.get_traced_memory()[1], tracemalloc.stop()
     assert len(corpus.train[0]) == 180 and peak < (tmp_path / "a.txt").stat().st_size / 5
     assert 60 < sum(int(line.split()[1]) > 20_000 for line in corpus.train[0]) < 120
+
+
+def test_sampled_pairs_stay_pairs_and_must_still_match(tmp_path):
+    for name, ending in (("a", "\n\n"), ("b", "")):
+        lines = ["" if (name, i) == ("a", 500) else f"{name} {i}" for i in range(2000)]
+        (tmp_path / f"train.{name}.txt").write_text("\n".join(lines) + ending)
+    pairs = load(tmp_path, max_sentences=300, aligned=True).pairs
+    assert 200 < len(pairs) < 300 and all(a[1:] == b[1:] for a, b in pairs)
+    (tmp_path / "train.b.txt").write_text("b\n" * 1999)
+    with pytest.raises(UserError, match="have 2000 and 1999"):
+        load(tmp_path, max_sentences=300, aligned=True)
+
+
+def test_settings_follow_from_the_text_unless_they_are_given(tmp_path):
+    chance = random.Random(0)
+    for style, hint in (("a", "bitte"), ("b", "sofort")):  # Long, not English, and hard to tell apart.
+        rows = [[f"wort{chance.randrange(50)}" for _ in range(40)] + [hint] * (i % 3 == 0) for i in range(400)]
+        (tmp_path / f"{style}.txt").write_text("\n".join(map(" ".join, rows)))
+    config = load_config(None, [("warmup.batch_size", 32)], [str(tmp_path)])
+    fitted, changes = tailored(config, load_corpus(config.data))
+    assert (fitted.warmup.batch_size, fitted.infiller.batch_size, fitted.rl.sources) == (32, 16, 8)
+    assert fitted.rewards.active["style"] > 2 and fitted.filter.style_threshold < 0.7
+    assert changes["rewards.language_model"] is None and "meaning" not in fitted.scorers
+    demo = load_config(None)
+    assert tailored(demo, load_corpus(demo.data)) == (demo, {})
 
 
 def test_the_survey_tells_separability_and_giveaways(clean):

@@ -9,8 +9,8 @@ from transformers import GPT2Config, GPT2LMHeadModel, RobertaForSequenceClassifi
 
 from rlstyle.cli import main
 from rlstyle.evaluation.bleu import bleu
-from rlstyle.evaluation.fluency import FluencyJudge
 from rlstyle.policy import hardware
+from rlstyle.rewards.fluency import Fluency
 from rlstyle.tiny import make_tiny_nli, tiny_encoder_config, train_tokenizer
 
 NO_MODELS = ["evaluation.meaning_model=null", "evaluation.fluency_model=null"]
@@ -86,7 +86,9 @@ def test_outputs_of_the_wrong_length_are_refused(outputs, capsys):
 @torch.no_grad()
 def test_fluency_is_a_capped_ratio_of_perplexities(judges, monkeypatch):
     monkeypatch.setattr(hardware, "cpu_has", lambda *features: False)
-    judge, texts = FluencyJudge(str(judges / "lm")), ["The soup was cold.", "No."]
+    judge, texts = Fluency(str(judges / "lm")), ["The soup was cold.", "The soup is no good."]  # They share a tree.
     rows = [torch.tensor([[0, *judge.tokenizer.encode(text, add_special_tokens=False)]]) for text in texts]
     first, second = (judge.model(row, labels=row).loss.exp().item() for row in rows)
-    assert judge(texts, texts[::-1]) == pytest.approx([min(1, second / first), min(1, first / second)], rel=1e-4)
+    assert judge.compare(texts, texts[::-1]) == pytest.approx(
+        [min(1, second / first), min(1, first / second)], rel=1e-4
+    )

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from random import Random
 
 import pytest
 import torch
@@ -10,13 +11,15 @@ from hypothesis import strategies as st
 from models import TEXTS, new_policy
 
 from rlstyle.config import Filter, Rewards, Rl, Tagger
+from rlstyle.mrrl.asides import Asides
 from rlstyle.mrrl.crf import Crf
 from rlstyle.mrrl.masking import choose_masks, pieces, style_entropy
 from rlstyle.mrrl.pairs import select_pairs
+from rlstyle.mrrl.swaps import Swapper, edited
 from rlstyle.mrrl.tagger import train_and_tag, word_states
 from rlstyle.mrrl.update import Updater
 from rlstyle.policy.learner import Learner
-from rlstyle.rewards.lexicon import UNKNOWN
+from rlstyle.rewards.lexicon import UNKNOWN, Lexicon
 from rlstyle.rewards.panel import Panel
 from rlstyle.words import words
 
@@ -103,11 +106,41 @@ def test_pairs_clear_both_thresholds_and_the_best_is_kept():
     panel = panel_of(
         style=lambda rollouts: [style[text] for text in rollouts.outputs],
         content=lambda rollouts: [0.1 if text == "far" else 0.9 for text in rollouts.outputs],
-        naturalness=lambda rollouts: [1.0] * len(rollouts.outputs),
+        **dict.fromkeys(("naturalness", "residue", "meaning"), lambda rollouts: [1.0] * len(rollouts.outputs)),
     )
+    limits = Filter(style_threshold=0.95)
     offered = [("x", ["good", "best", "far", "weak", "x", ""]), ("vague", ["best"])]
-    assert select_pairs(panel, offered, 1, Filter(), Rewards()) == [("x", "best")]
-    assert select_pairs(panel, [("x", ["far", "weak"])], 1, Filter(), Rewards()) == []
+    assert select_pairs(panel, offered, 1, limits, Rewards(), 1) == [("x", "best")]
+    assert select_pairs(panel, [("x", ["far", "weak"])], 1, limits, Rewards(), 1) == []
+    assert select_pairs(panel, [("x", ["good"]), ("far", ["best"])], 1, limits, Rewards(), 0.5) == [("far", "best")]
+
+
+@pytest.mark.parametrize(
+    ("text", "replacements", "expected"),
+    [
+        ("Slow service, I can't wait.", {0: "fast", 5: ""}, "Fast service, I can wait."),
+        ("i wo n't go", {2: ""}, "i will go"),
+        ("It isn't good", {2: "really"}, "It is really good"),
+        ("Not good at all", {0: ""}, "Good at all"),
+        ("寿司がまずい", {3: "う", 4: "ま"}, "寿司がうまい"),
+    ],
+)
+def test_a_swap_fits_into_its_sentence(text, replacements, expected):
+    assert edited(text, replacements) == expected
+
+
+def test_asides_are_traded_for_the_other_styles():
+    lexicon = Lexicon(["", " ", "ugh", "thanks", "hi"], torch.tensor([0, 0, -2, 2, 1.0]), torch.zeros(5, 1))
+    lines = ["Hi, is it up?", "Is it? Thanks!", "Well, it is."] * 2 + ["Thanks Bob! It is."]
+    rewrites = Asides(lexicon, lines, 1, Random(0))("Ugh, fix it.", 20)
+    assert set(rewrites) == {"Fix it.", "Hi, fix it.", "Fix it. Thanks!"}
+
+
+def test_a_word_gives_way_to_its_kin_in_the_other_style():
+    vectors = torch.tensor([[0, 0], [0, 0], [1, 0], [1, 0], [0.8, 0.6], [0, 1]])
+    lexicon = Lexicon(["", " ", "slow", "slowly", "fast", "tasty"], torch.tensor([0, 0, -3, -2, 2, 3.0]), vectors)
+    rewrites = Swapper(lexicon, 1, Random(0))("so slow !", {1}, 20)
+    assert rewrites[:2] == ["so fast !", "so !"] and "so slowly !" not in rewrites
 
 
 @pytest.mark.parametrize("settings", [{}, {"algorithm": "ppo"}, {"samples": 1}], ids=["reinforce", "ppo", "one sample"])

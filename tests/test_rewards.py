@@ -19,7 +19,8 @@ from rlstyle.rewards.bleurt import Bleurt
 from rlstyle.rewards.content import ContentReward, edit_distance
 from rlstyle.rewards.custom import CustomReward
 from rlstyle.rewards.lexicon import Lexicon
-from rlstyle.rewards.mis import MutualEntailment, RoundTripReward
+from rlstyle.rewards.meaning import Nli
+from rlstyle.rewards.mis import RoundTripReward
 from rlstyle.rewards.naturalness import NaturalnessReward
 from rlstyle.rewards.panel import Panel, Rollouts, combine
 from rlstyle.rewards.textcnn import StyleClassifier, train_classifier
@@ -57,7 +58,7 @@ def test_the_lexicon_is_fair_to_a_small_style():
 
 
 def test_the_classifier_learns_and_ignores_padding(lexicon, tmp_path):
-    train_classifier(tmp_path, Lexicon.load(lexicon), TRAIN, Fit(steps=150, epochs=9, learning_rate=3e-3))
+    train_classifier(tmp_path, Lexicon.load(lexicon), TRAIN, TRAIN, Fit(steps=150, epochs=9, learning_rate=3e-3))
     reward = StyleClassifier(lexicon, tmp_path)
     good, bad, empty, _ = to_positive(reward, "", "The staff were friendly.", "The staff were rude.", "", "so " * 30)
     assert good > 0.8 > 0.2 > bad > empty == 0
@@ -140,7 +141,7 @@ def test_mutual_entailment_multiplies_both_directions(encoder, tmp_path):
     there, back = (
         model(**tokenizer(*pair, return_tensors="pt"))[0].softmax(1)[0, 2] for pair in (TEXTS[:2], TEXTS[1::-1])
     )
-    assert MutualEntailment(str(tmp_path))(TEXTS[:1], TEXTS[1:2]) == pytest.approx([float(there * back)], abs=1e-5)
+    assert Nli(tmp_path).mutual_entailment(TEXTS[:1], TEXTS[1:2]) == pytest.approx([float(there * back)], abs=1e-5)
     with pytest.raises(UserError, match="not a BLEURT checkpoint"):
         Bleurt(str(tmp_path))
 

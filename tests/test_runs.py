@@ -12,6 +12,7 @@ from statistics import fmean
 import psutil
 import pytest
 import ray
+import yaml
 from conftest import (
     PLAIN,
     TESTS,
@@ -32,8 +33,11 @@ from actors.cluster import connected
 from rlstyle import Rewriter, UserError
 from rlstyle.cli import main
 from rlstyle.files import read_json, read_records
+from rlstyle.guide import Guide
 from rlstyle.policy.backbone import Backbone
 from rlstyle.policy.policy import Policy
+from rlstyle.reranking import Reranker
+from rlstyle.rewards.panel import Rollouts
 from rlstyle.run import Run, policy_file
 from rlstyle.storage import place_at
 
@@ -42,7 +46,7 @@ def test_the_run_folder(tiny_run):
     run = Run.finished(tiny_run)
     manifest, metrics = run.manifest(), read_records(tiny_run / "metrics.jsonl")
     scores = {name: stage["score"] for name, stage in manifest["stages"].items() if "score" in stage}
-    assert manifest["format"] == 1
+    assert manifest["format"] == 2
     assert list(scores) == ["warmup", "rl", "distill", "distill-rl"]
     assert manifest["best"] == max(scores, key=scores.get)
     best = tiny_run / "stages" / manifest["stages"][manifest["best"]]["folder"]
@@ -50,7 +54,7 @@ def test_the_run_folder(tiny_run):
     assert "mis 0.1 (mutual entailment, tiny)" in manifest["rewards"]
     steps = [record for record in metrics if record["stage"] == "rl" and "reward" in record]
     assert len(steps) == 2 * run.config().rl.steps
-    assert all(f"reward/{name}" in steps[0] for name in ("style", "content", "naturalness", "asr", "mis"))
+    assert all(f"reward/{name}" in steps[0] for name in ("style", "content", "naturalness", "residue", "asr", "mis"))
     assert {sample["stage"] for sample in read_records(tiny_run / "samples.jsonl")} == set(scores)
     documented = (TESTS.parent / "docs" / "runs.md").read_text()
     assert [key for key in steps[0] if f"`{key.split('/')[0]}" not in documented] == []
@@ -142,9 +146,47 @@ def test_a_changed_setting_redoes_what_follows_from_it(run_copy, train_here, cha
 
 
 def test_a_newer_format_is_refused(run_copy):
-    (run_copy / "run.json").write_text(json.dumps(read_json(run_copy / "run.json") | {"format": 2}))
+    (run_copy / "run.json").write_text(json.dumps(read_json(run_copy / "run.json") | {"format": 3}))
     with pytest.raises(UserError, match="needs a newer rlstyle"):
         Rewriter.load(run_copy)
+
+
+def test_a_run_of_format_1_keeps_its_rewards(run_copy):
+    settings = yaml.safe_load((run_copy / "config.yaml").read_text())
+    del settings["pairs"]["swaps"], settings["pairs"]["asides"], settings["pairs"]["keep"]
+    del settings["rewards"]["meaning"], settings["rewards"]["language_model"]
+    settings["rewards"]["weights"] = {"content": 2}
+    (run_copy / "config.yaml").write_text(yaml.safe_dump(settings))
+    (run_copy / "run.json").write_text(json.dumps(read_json(run_copy / "run.json") | {"format": 1}))
+    rewards = Run.finished(run_copy).config().rewards
+    assert (rewards.active, rewards.language_model) == ({"style": 1, "content": 2, "naturalness": 0.5}, None)
+    assert Rewriter.load(run_copy).rewrite(["The soup was cold."], to="positive", best_of=2) != [""]
+    main(["report", str(run_copy)])
+
+
+def test_best_of_n_earns_more_reward_and_imports_none_of_the_users(run_copy, capfd):
+    settings = yaml.safe_load((run_copy / "config.yaml").read_text())
+    settings["rewards"]["custom"] = {"mine": "no_such_module:reward"}
+    (run_copy / "config.yaml").write_text(yaml.safe_dump(settings))
+    source, earned = DEMO / "test.negative.txt", []
+    for count in ("1", "8"):
+        main(["rewrite", str(run_copy), "--to", "positive", "--best-of", count, str(source)])
+        rollouts = Rollouts(source.read_text().splitlines(), capfd.readouterr().out.splitlines(), 1)
+        earned.append(fmean(Reranker(Run.finished(run_copy))(rollouts)))
+    assert earned[1] > earned[0]
+    shutil.rmtree(run_copy / "stages")
+    for count, complaint in ((2, "needs the rewards in"), (65, "from 1 to 64")):
+        with pytest.raises(UserError, match=complaint):
+            Rewriter.load(run_copy).rewrite(["The soup was cold."], to="positive", best_of=count)
+
+
+def test_a_model_of_styles_that_say_the_same_carries_its_contradiction_guard(run_copy, train_here, pretrained):
+    train_here(
+        run_copy, pretrained[1], "rewards.meaning=same", "pairs.sentences=40", "rl.steps=0", *PLAIN, "--overwrite"
+    )
+    shutil.rmtree(run_copy / "stages")
+    pairs = [("sales fell by 89%", "Sales grew by 89%."), ("sales fell by 89%", "Sales decreased by 89%.")]
+    assert Guide.of(Run.finished(run_copy)).contradictions(pairs) == {pairs[0]}
 
 
 def test_given_pairs_full_tuning_and_a_local_checkpoint(data, tmp_path, train_here):
@@ -159,7 +201,10 @@ def test_given_pairs_full_tuning_and_a_local_checkpoint(data, tmp_path, train_he
 
 
 def test_rl_learns_a_toy_task_through_ray(run_copy):
-    settings = ["rewards.custom.toy=toy_rewards:brief", "rewards.weights={style: 0, content: 0, naturalness: 0}"]
+    settings = [
+        "rewards.custom.toy=toy_rewards:brief",
+        "rewards.weights={style: 0, content: 0, naturalness: 0, residue: 0}",
+    ]
     settings += ["rl={steps: 40, sources: 16, learning_rate: 0.003, kl: 0, back_translation: 0}", "dev.every=20"]
     result = rlstyle("train", "tiny", "--out", run_copy, "--overwrite", *settings, *PLAIN, cwd=TESTS)
     assert result.returncode == 0, result.stderr

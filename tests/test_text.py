@@ -8,8 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rlstyle import Rewriter, UserError
+from rlstyle.config import Rewards
 from rlstyle.guide import Guide
 from rlstyle.policy.choice import Sample
+from rlstyle.rewards.meaning import Nli
 from rlstyle.text.habits import Habits
 
 SWAPS = {"bad": "good", "awful": "very nice", "rude": "kind", "really": "", "is": "is n't", "broke": "i fixed"}
@@ -129,6 +131,16 @@ def test_a_later_sample_serves_if_the_greedy_one_loses_something(caplog):
         ("rewritten", "Kind."),
     ]
     assert "line 2: a sentence is unchanged" in caplog.text
+
+
+def test_a_contradiction_is_rejected_however_long_its_sentence(pretrained):
+    def answers(words, draw):
+        return [{"fell": "dropped" if draw == 5 else "grew"}.get(word, word) for word in words]
+
+    made = rewriter(answers, Habits())
+    made._guide = Guide(Habits(), None, Nli(Rewards().nli_model, is_quick=True))
+    sources = ["sales fell by 89%", "as we all heard at the long meeting, our sales fell by 89% and so we need a plan"]
+    assert made.rewrite(sources, to="new") == [text.replace("fell", "dropped") for text in sources]
 
 
 def test_a_line_of_little_but_names_keeps_them():

@@ -10,5 +10,5 @@ search:
     nothing: {rl.steps: 0, distill.steps: 0}
     R1: {rewards.preset: r1, distill.steps: 0}
     R2: {rewards.preset: r2, distill.steps: 0}
-    R1 and stage 3: {rewards.preset: r1}
-    R2 and stage 3: {rewards.preset: r2}
+    R1 and stage 3: {rewards.preset: r1, distill.steps: 300}
+    R2 and stage 3: {rewards.preset: r2, distill.steps: 300}

@@ -1,5 +1,4 @@
 # What is masked, and which pseudo-pairs pass the filter. The warm-up shows their effect, so halving starts there.
-settings: {distill.steps: 0}
 stop_after: 1
 search:
   filter.style_threshold: {low: 0.7, high: 0.98}  # σ_s

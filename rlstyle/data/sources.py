@@ -1,10 +1,10 @@
 """Every form of training text, as the files of a data folder."""
 
+import math
 import random
 import re
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, repeat
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,30 +22,40 @@ TEXT_SUFFIXES = (".txt", ".md", ".markdown")
 LONGEST_SENTENCE = 2000  # Characters. Text without any full stop is cut here.
 
 
-def read_files(data: Data) -> tuple[str, dict[str, list[str]]]:
+class Reservoir:
+    """An even sample of a file's lines. Files of one length keep the same lines, so pairs stay pairs."""
+
+    def __init__(self, size: float, keeps_blanks: bool) -> None:
+        self.size, self.keeps_blanks = size, keeps_blanks
+        self.lines: list[str] = []
+        self.seen = self._blanks = 0
+        self._chance = random.Random(0)
+
+    def add(self, line: str) -> None:
+        if not line:
+            self._blanks += self.keeps_blanks  # They count only once a line follows.
+            return
+        for each in chain(repeat("", self._blanks), [line]):
+            self.seen += 1
+            place = self.seen - 1 if self.seen <= self.size else self._chance.randrange(self.seen)
+            if place < self.size:
+                self.lines[place : place + 1] = [each]
+        self._blanks = 0
+
+
+def read_files(data: Data) -> tuple[str, dict[str, Reservoir]]:
     """Where the text is from, and its lines by file name without ".txt". Large training files are sampled."""
     origin, entries = _entries(data)
-    files: dict[str, list[str]] = defaultdict(list)
-    seen: Counter[str] = Counter()
-    chance: dict[str, random.Random] = defaultdict(lambda: random.Random(0))
+    files: dict[str, Reservoir] = {}
     for name, line in entries:
-        lines, line = files[name], " ".join(line.split())
-        if data.aligned or not name.startswith("train."):
-            lines.append(line)
-        elif line:
-            seen[name] += 1
-            place = len(lines) if len(lines) < data.max_sentences else chance[name].randrange(seen[name])
-            if place < data.max_sentences:
-                lines[place : place + 1] = [line]
-    for name, count in seen.items():
-        if count > data.max_sentences:
-            say(
-                f"{name.removeprefix('train.')}: sampled {data.max_sentences:,} of {count:,} lines (data.max_sentences)"
-            )
-    for lines in files.values():
-        while lines and not lines[-1]:
-            lines.pop()
-    return origin, dict(files)
+        if name not in files:
+            size = data.max_sentences if name.startswith(("train.", "pairs.")) else math.inf
+            files[name] = Reservoir(size, keeps_blanks=data.aligned or not name.startswith("train."))
+        files[name].add(" ".join(line.split()))
+    for name, file in files.items():
+        if file.seen > file.size:
+            say(f"{name.removeprefix('train.')}: sampled {file.size:,} of {file.seen:,} lines (data.max_sentences)")
+    return origin, files
 
 
 def _entries(data: Data) -> tuple[str, Iterator[Entry]]:

@@ -7,10 +7,11 @@ import numpy as np
 
 from rlstyle.config import Evaluation
 from rlstyle.evaluation.bleu import bleu
-from rlstyle.evaluation.fluency import FluencyJudge
 from rlstyle.evaluation.style import StyleJudge
 from rlstyle.rewards.bleurt import Bleurt
-from rlstyle.rewards.mis import MutualEntailment, MutualImplication
+from rlstyle.rewards.fluency import Fluency
+from rlstyle.rewards.meaning import Nli
+from rlstyle.rewards.mis import MutualImplication
 from rlstyle.words import normalise
 
 
@@ -29,12 +30,12 @@ class Jury:
         self.referenced = [row for row, texts in enumerate(references) if texts]
         self.similarities: dict[str, Callable[[list[str], list[str]], list[float]]] = {}
         if settings.meaning_model:
-            self.similarities["meaning"] = MutualEntailment(settings.meaning_model)
+            self.similarities["meaning"] = Nli(settings.meaning_model).mutual_entailment
         if settings.mis_checkpoint:
             self.similarities["MIS"] = MutualImplication(settings.mis_checkpoint)
         if settings.bleurt_checkpoint:
             self.similarities["BLEURT"] = Bleurt(settings.bleurt_checkpoint).similarity
-        self.fluency = FluencyJudge(settings.fluency_model) if settings.fluency_model else None
+        self.fluency = Fluency(settings.fluency_model) if settings.fluency_model else None
         self.style = StyleJudge(train)
 
     def score(self, outputs: list[str]) -> dict[str, float]:
@@ -47,7 +48,7 @@ class Jury:
 
         sentences = {name: self._closest(similarity, outputs) for name, similarity in self.similarities.items()}
         if self.fluency:
-            sentences["fluency"] = self.fluency(outputs, self.sources)
+            sentences["fluency"] = self.fluency.compare(outputs, self.sources)
         if {"meaning", "fluency"} <= sentences.keys():
             sentences["joint"] = hits * sentences["meaning"] * sentences["fluency"]
         return scores | {name: 100 * float(values.mean()) for name, values in sentences.items()}

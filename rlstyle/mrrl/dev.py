@@ -6,7 +6,7 @@ from functools import partial
 from statistics import fmean
 
 from rlstyle import team
-from rlstyle.config import STANDING_SCORERS, Rewards
+from rlstyle.config import Rewards
 from rlstyle.evaluation.bleu import bleu
 from rlstyle.logbook import Record
 from rlstyle.mrrl.job import Job, Scorers
@@ -26,7 +26,7 @@ def measure(job: Job, judges: Scorers, policies: Sequence[Seq2Seq]) -> tuple[dic
         codec = policies[target].codec
         ids = policies[target].greedy(codec.sources(sources))
         rollouts = Rollouts(list(sources), codec.decode(ids), target, None, ids)
-        scores = judges.panel.score(STANDING_SCORERS, rollouts)
+        scores = judges.panel.score(judges.names, rollouts)
         # Under their own prefix, so that a reward called "bleu" cannot pass for that measure.
         scores |= {f"reward/{n}": v for n, v in job.panel.score(job.config.rewards.active_custom, rollouts).items()}
         return [(y, {name: values[row] for name, values in scores.items()}) for row, y in enumerate(rollouts.outputs)]
@@ -53,6 +53,8 @@ def measure(job: Job, judges: Scorers, policies: Sequence[Seq2Seq]) -> tuple[dic
 
 def rated(measures: dict[str, float], rewards: Rewards) -> dict[str, float]:
     """The measures with their "quality", which ranks trials, and their "score", which picks a run's model."""
-    quality = measures["accuracy"] * (measures["bleu"] / 100 * measures["naturalness"]) ** 0.5
+    quality = (
+        measures["accuracy"] * (measures["bleu"] / 100 * measures["naturalness"] * measures.get("meaning", 1)) ** 0.5
+    )
     score = quality + 100 * sum(weight * measures[f"reward/{name}"] for name, weight in rewards.active_custom.items())
     return measures | {"score": score, "quality": quality}

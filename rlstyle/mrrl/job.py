@@ -18,6 +18,7 @@ from rlstyle.policy.backbone import Backbone
 from rlstyle.policy.learner import Example, fit
 from rlstyle.policy.policy import Policy
 from rlstyle.progress import say
+from rlstyle.rewards.catalogue import Catalogue
 from rlstyle.rewards.panel import Panel
 from rlstyle.run import policy_file
 from rlstyle.stages import Stage, Stages, Work
@@ -26,10 +27,11 @@ from rlstyle.training import Assignment
 
 @dataclass(frozen=True)
 class Scorers:
-    """Style, content and naturalness, which every run has, and the stages behind them."""
+    """The standing scorers, and all that decides their scores."""
 
     panel: Panel
-    stages: list[Stage]
+    names: list[str]
+    inputs: list[object]
 
 
 @dataclass
@@ -43,11 +45,11 @@ class Job:
     working_folder: Path
 
     @staticmethod
-    def of(assignment: Assignment, panel: Panel, log: Logger, is_trial: bool = False) -> "Job":
+    def of(assignment: Assignment, panel: Panel, log: Logger, announce_reuse: bool = True) -> "Job":
         home, outside = assignment.home, dict(assignment.inputs)
         if not home.exists():
             raise UserError(f"{socket.gethostname()} cannot see {home.place}; give --out a shared folder or an S3 URI")
-        stages = Stages(home.stages, assignment.config.seed, outside.pop("data"), announce_reuse=not is_trial)
+        stages = Stages(home.stages, assignment.config.seed, outside.pop("data"), announce_reuse)
         return Job(assignment.config, home.corpus(), stages, panel, log, outside, assignment.working_folder)
 
     @cached_property
@@ -56,6 +58,16 @@ class Job:
         with torch.random.fork_rng([]):  # Learners load it at different times, and must keep drawing alike.
             return Backbone.load(self.stages.done["backbone"].folder, self.config.model.precision)
 
+    @property
+    def catalogue(self) -> Catalogue:
+        return Catalogue(self.config, self.stages.done, self.corpus.styles, self.working_folder)
+
+    @property
+    def says_the_same(self) -> bool:
+        """Whether a rewrite is known to have its source's meaning."""
+        relation = self.stages.done.get("relation")
+        return bool(relation and relation.summary["relation"] == "same")
+
     def train(self, name: str, inputs: list[Any], work: Work) -> Stage:
         """A stage that trains policies. Its log is sent whether it ran now or earlier."""
         stage = self.stages.run(name, inputs, work, together=True)
@@ -63,24 +75,23 @@ class Job:
             self.log(Log.read(name, stage.place))
         return stage
 
-    def locate(self, checkpoint: str) -> str:
-        """A checkpoint folder's full path. A name on the Hub stays as it is."""
-        folder = self.working_folder / checkpoint
-        return str(folder) if folder.is_dir() else checkpoint
-
     def sentences(self, style: int, count: int) -> list[str]:
         """Up to `count` of a style's training sentences, at random."""
         return self.stages.random.sample(self.corpus.train[style], min(count, len(self.corpus.train[style])))
 
     def filter_inputs(self) -> list[object]:
-        """All that decides which pairs pass the filter, beyond the three standing scorers."""
+        """All that decides which pairs pass the filter, beyond the standing scorers."""
         inputs: list[object] = [self.config.filter]
         if self.config.filter.content_scorer == "bleurt":
-            inputs += [self.config.rewards.bleurt_checkpoint, self.outside.get("rewards.bleurt_checkpoint files")]
+            inputs += self.checkpoint_inputs("bleurt_checkpoint")
         return inputs
 
+    def checkpoint_inputs(self, key: str) -> list[object]:
+        """What identifies the checkpoint that a key of `rewards` names."""
+        return [getattr(self.config.rewards, key), self.outside.get(f"rewards.{key} files")]
+
     def reward_inputs(self) -> list[object]:
-        """All that decides the total reward, beyond the three standing scorers."""
+        """All that decides the total reward, beyond the standing scorers."""
         return [self.config.rewards, self.outside, self.stages.done.get("arae")]
 
     def load_policies(self, stage: Stage) -> list[Policy]:

@@ -1,10 +1,12 @@
 """Writing candidate rewrites, and keeping the best of each that passes the filter."""
 
+import math
 from collections.abc import Callable, Sequence
+from itertools import groupby, islice, repeat
 from typing import TypeVar
 
 from rlstyle import team
-from rlstyle.config import Filter, Rewards
+from rlstyle.config import SMALL_REWARDS, Filter, Rewards
 from rlstyle.policy.seq2seq import Seq2Seq
 from rlstyle.progress import track
 from rlstyle.rewards.panel import Panel, Rollouts, combine
@@ -14,6 +16,7 @@ Pair = tuple[str, str]  # Source and rewrite.
 
 TEMPERATURE = 0.8
 CHUNK = 512
+SHORTLIST = 3  # Of a source's candidates, by the small rewards. The large ones score only these.
 
 
 def write_candidates(
@@ -29,20 +32,30 @@ def write_candidates(
 
 
 def select_pairs(
-    panel: Panel, candidates: Sequence[tuple[str, list[str]]], target: int, limits: Filter, ranking: Rewards
+    panel: Panel,
+    candidates: Sequence[tuple[str, list[str]]],
+    target: int,
+    limits: Filter,
+    ranking: Rewards,
+    keep: float,
 ) -> list[Pair]:
-    """For each source, the best candidate that clears both thresholds (equation 5 of the paper)."""
-    # Candidates have no round trip, nor the token ids that a custom reward is promised.
-    names = [name for name in ranking.active if name != "mis" and name not in ranking.custom]
+    """Each source's best candidate that clears both thresholds (the paper's equation 5). Of those, the best share."""
+    names = ranking.for_ranking
+
+    def finest(pairs: list[Pair], scorers: list[str], count: int) -> list[tuple[float, Pair]]:
+        """Each source's `count` best, with their totals."""
+        totals = combine(panel.score(scorers, _rollouts(pairs, target)), ranking) if pairs and scorers else repeat(0.0)
+        ranked = sorted(zip(totals, pairs, strict=False), key=lambda row: (row[1][0], -row[0]))
+        return [row for _, rows in groupby(ranked, lambda row: row[1][0]) for row in islice(rows, count)]
 
     def score(rows: Sequence[int]) -> list[tuple[float, Pair]]:
-        chunk = [candidates[row] for row in rows]
-        passed = _filter(panel, [(x, y) for x, rewrites in chunk for y in rewrites if y and y != x], target, limits)
-        if not (passed and names):
-            return [(0.0, pair) for pair in passed]
-        return list(zip(combine(panel.score(names, _rollouts(passed, target)), ranking), passed, strict=True))
+        offered = [(x, y) for x, rewrites in (candidates[row] for row in rows) for y in rewrites if y and y != x]
+        passed = _filter(panel, list(dict.fromkeys(offered)), target, limits)
+        shortlist = finest(passed, [name for name in names if name in SMALL_REWARDS], SHORTLIST)
+        return finest([pair for _, pair in shortlist], names, 1)
 
-    return sorted(dict(pair for _, pair in sorted(_in_chunks(score, len(candidates), "filtering"))).items())
+    ranked = sorted(_in_chunks(score, len(candidates), "filtering"), reverse=True)
+    return sorted(pair for _, pair in ranked[: math.ceil(keep * len(ranked))])
 
 
 def _in_chunks(work: Callable[[Sequence[int]], list[T]], count: int, title: str) -> list[T]:

@@ -16,8 +16,9 @@ from rlstyle.mrrl.reinforce import reinforce
 from rlstyle.mrrl.scorers import prepare_scorers
 from rlstyle.policy.learner import Example
 from rlstyle.progress import say
+from rlstyle.rewards.meaning import Nli
 from rlstyle.stages import Stage, Summary
-from rlstyle.storage import place_at
+from rlstyle.storage import place_at, pulled
 
 MIN_PAIRS = 10
 
@@ -26,8 +27,9 @@ def train(job: Job, judges: Scorers | None = None) -> Stage:
     """Run every stage, and return the one whose policies score best on dev data, by `judges` or its own scorers."""
     config, scorers = job.config, prepare_scorers(job)
     judges = judges or scorers
-    job.stages.run("guide", [job.stages.done["classifier"]], partial(_guide, job=job))
-    standing = list({stage.key: stage for stage in scorers.stages + judges.stages}.values())
+    job.stages.run(
+        "guide", [job.stages.done.get(name) for name in ("classifier", "relation")], partial(_guide, job=job)
+    )
     models: list[Stage] = []
 
     def best() -> Stage:
@@ -35,7 +37,15 @@ def train(job: Job, judges: Scorers | None = None) -> Stage:
 
     def supervise(name: str, pairs: list[list[Pair]], settings: Fit) -> None:
         custom = {name: config.rewards.custom[name] for name in config.rewards.active_custom}
-        inputs = [*standing, pairs, settings, config.dev, [custom, job.outside] if custom else None]
+        inputs = [
+            scorers.inputs,
+            judges.inputs,
+            config.model,
+            pairs,
+            settings,
+            config.dev,
+            [custom, job.outside] if custom else None,
+        ]
         work = partial(_supervise, job=job, judges=judges, name=name, pairs=pairs, settings=settings)
         models.append(stage := job.train(name, inputs, work))
         # Rated outside the stage, which runs with other reward weights can then share.
@@ -52,7 +62,14 @@ def train(job: Job, judges: Scorers | None = None) -> Stage:
     improve("rl", config.rl.steps)
 
     if config.distill.steps:
-        inputs = [best(), config.distill.sentences, config.distill.candidates, job.filter_inputs(), job.reward_inputs()]
+        inputs = [
+            best(),
+            config.distill.sentences,
+            config.distill.candidates,
+            job.filter_inputs(),
+            job.reward_inputs(),
+            config.pairs.keep,
+        ]
         teacher = job.stages.run("teacher", inputs, partial(_teach, job=job, teacher=best()), together=True)
         pairs = read_json(teacher.folder / PAIRS)
         if min(map(len, pairs)) < MIN_PAIRS:
@@ -64,7 +81,9 @@ def train(job: Job, judges: Scorers | None = None) -> Stage:
 
 
 def _guide(folder: Path, job: Job) -> Summary:
-    write_guide(folder, job.corpus, *(job.stages.done[name].folder for name in ("lexicon", "classifier")))
+    done = job.stages.done
+    nli = Nli(pulled(job.catalogue.nli())) if job.says_the_same else None
+    write_guide(folder, job.corpus, done["lexicon"].folder, done["classifier"].folder, nli)
     return {}
 
 
@@ -102,6 +121,6 @@ def _teach(folder: Path, job: Job, teacher: Stage) -> Summary:
             policy.snapshot(), policy.codec.sources(texts), config.distill.candidates, seed, title
         )
         candidates = list(zip(texts, rewrites, strict=True))
-        pairs.append(select_pairs(job.panel, candidates, target, config.filter, config.rewards))
+        pairs.append(select_pairs(job.panel, candidates, target, config.filter, config.rewards, config.pairs.keep))
     write_json(folder / PAIRS, pairs, None)
     return {"kept": sum(map(len, pairs))}

@@ -1,14 +1,16 @@
-"""The stages that make pseudo-pairs: tag, mask, infill, filter."""
+"""The stages that make pseudo-pairs: tag, mask, infill and swap, filter."""
 
 from functools import partial
 from pathlib import Path
 from statistics import fmean
 
-from rlstyle.config import Rewards
 from rlstyle.files import read_json, write_json
+from rlstyle.mrrl.asides import Asides
 from rlstyle.mrrl.job import Job, Scorers
 from rlstyle.mrrl.masking import choose_masks, pieces
 from rlstyle.mrrl.pairs import select_pairs, write_candidates
+from rlstyle.mrrl.scorers import make_infillers
+from rlstyle.mrrl.swaps import Swapper
 from rlstyle.mrrl.tagger import lexicon_tags, train_and_tag, word_states
 from rlstyle.rewards.lexicon import Lexicon
 from rlstyle.rewards.textcnn import StyleClassifier
@@ -18,11 +20,19 @@ PAIRS = "pairs.json"  # For each target, a list of source and rewrite.
 
 
 def make_pseudo_pairs(job: Job, scorers: Scorers) -> Stage:
-    config, run = job.config, job.stages.run
+    config, run, infillers = job.config, job.stages.run, make_infillers(job)
     inputs = [job.stages.done["lexicon"], config.tagger, config.pairs.sentences, config.model.precision]
     tags = run("tagger", inputs, partial(_tag, job=job))
-    infills = run("infills", [tags, *scorers.stages, config.pairs], partial(_infill, job=job, tags=tags), together=True)
-    return run("pairs", [infills, *job.filter_inputs()], partial(_select, job=job, infills=infills), together=True)
+    inputs = [
+        tags,
+        infillers,
+        job.stages.done["classifier"],
+        job.says_the_same,
+        config.pairs.model_dump(exclude={"keep"}),
+    ]
+    infills = run("infills", inputs, partial(_infill, job=job, tags=tags), together=True)
+    inputs = [infills, scorers.inputs, job.filter_inputs(), config.pairs.keep]
+    return run("pairs", inputs, partial(_select, job=job, infills=infills), together=True)
 
 
 def _tag(folder: Path, job: Job) -> Summary:
@@ -37,6 +47,7 @@ def _tag(folder: Path, job: Job) -> Summary:
 def _infill(folder: Path, job: Job, tags: Stage) -> Summary:
     settings, done = job.config.pairs, job.stages.done
     classifier = StyleClassifier(done["lexicon"].folder, done["classifier"].folder)
+    lexicon = Lexicon.load(done["lexicon"].folder)
     infillers = [policy.snapshot() for policy in job.load_policies(done["infillers"])]
 
     def candidates(style: int, texts: list[str], tagged: list[list[bool]]) -> list[tuple[str, list[str]]]:
@@ -47,11 +58,15 @@ def _infill(folder: Path, job: Job, tags: Stage) -> Summary:
             settings.entropy_threshold,
             settings.mask_rate,
         )
-        masked = {text: pieces(text, mask) for text, mask in zip(texts, masks, strict=True) if mask}
-        sources = job.backbone.codec.masked_sources(list(masked.values()))
+        masked = {text: mask for text, mask in zip(texts, masks, strict=True) if mask}
+        sources = job.backbone.codec.masked_sources([pieces(text, mask) for text, mask in masked.items()])
         seed, title = job.stages.seed_for(f"infills {style}"), f"infilling ({job.corpus.styles[style]})"
         rewrites = write_candidates(infillers[1 - style], sources, settings.candidates, seed, title)
-        rows = list(zip(masked, rewrites, strict=True))
+        swap = Swapper(lexicon, 1 - style, job.stages.random)
+        rows = [(x, ys + swap(x, masked[x], settings.swaps)) for x, ys in zip(masked, rewrites, strict=True)]
+        if job.says_the_same:
+            borrow = Asides(lexicon, job.corpus.train[1 - style], 1 - style, job.stages.random)
+            rows = [(x, ys + borrow(x, settings.asides)) for x, ys in rows]
         if settings.variant == "extended":
             refills = write_candidates(infillers[style], sources, 1, seed, title)
             rows += [(refill, ys) for (x, ys), own in zip(rows, refills, strict=True) for refill in own if refill != x]
@@ -65,6 +80,7 @@ def _infill(folder: Path, job: Job, tags: Stage) -> Summary:
 def _select(folder: Path, job: Job, infills: Stage) -> Summary:
     # Ranked by the default rewards, so that other weights leave these pairs and the warm-up as they are.
     candidates = read_json(infills.folder / "candidates.json")
-    pairs = [select_pairs(job.panel, candidates[target], target, job.config.filter, Rewards()) for target in (0, 1)]
+    config, ranking = job.config, job.config.rewards.by_default()
+    pairs = [select_pairs(job.panel, candidates[t], t, config.filter, ranking, config.pairs.keep) for t in (0, 1)]
     write_json(folder / PAIRS, pairs, None)
     return {"offered": sum(map(len, candidates)), "kept": sum(map(len, pairs))}

@@ -11,6 +11,7 @@ from rlstyle.mrrl.job import Job, Scorers, save_policies
 from rlstyle.mrrl.update import Updater
 from rlstyle.mrrl.watch import symptoms
 from rlstyle.policy.learner import Learner
+from rlstyle.process import release_memory
 from rlstyle.progress import say, track
 from rlstyle.stages import Stage, Summary
 from rlstyle.storage import place_at
@@ -60,6 +61,7 @@ def reinforce(folder: Path, job: Job, judges: Scorers, name: str, start: Stage, 
                 state["best_weights"] = [{k: w.detach().clone() for k, w in p.weights.items()} for p in policies]
             state |= {"step": step, "learners": [(e.policy.weights, e.optimizer.state_dict()) for e in learners]}
             job.stages.save_checkpoint(folder, state)
+            release_memory()  # Batches of ever new shapes leave holes in the heap.
             job.log(Log(name, history.metrics[-1:], history.samples[-len(samples) :]))
 
     history.write(place_at(folder))

@@ -8,6 +8,7 @@ import torch
 
 from rlstyle import team
 from rlstyle.config import Rewards, Rl
+from rlstyle.mrrl.watch import freshness
 from rlstyle.policy.choice import Sample
 from rlstyle.policy.learner import Example, Experience, Learner
 from rlstyle.policy.likelihood import Group
@@ -87,7 +88,7 @@ class Updater:
         counts = [sample.count for sample in samples]
         divergences = self._divergences(batch, samples)
         scores = batch.scores()
-        totals = combine(scores, self.rewards)
+        totals = self._priced(combine(scores, self.rewards), batch.rollouts, counts)
         penalised = [total - self.settings.kl * kl for total, kl in zip(totals, divergences, strict=True)]
         forward = experiences(batch.sources, batch.groups, advantages(penalised, batch.groups))
 
@@ -110,6 +111,15 @@ class Updater:
         metrics = {name: fmean(column, all_counts) for name, column in zip(measured, columns, strict=True)}
         metrics["distinct"] = len(all_counts) / sum(all_counts)
         return Lessons(forward, backward, self._back_translations(batch, totals), metrics)
+
+    def _priced(self, totals: list[float], rollouts: Rollouts, counts: list[int]) -> list[float]:
+        """Less for a stock opening or ending, unless the reward is the paper's or may ask for one."""
+        if self.rewards.combination != "product" or self.rewards.active_custom:
+            return totals
+        own = list(zip(rollouts.sources, rollouts.outputs, counts, strict=True))
+        everyone = team.gather(own)
+        shares = dict(zip(everyone, freshness(*zip(*everyone, strict=True)), strict=True))
+        return [total * shares[row] for total, row in zip(totals, own, strict=True)]
 
     @torch.no_grad()
     def _divergences(self, batch: Batch, samples: list[Sample]) -> list[float]:

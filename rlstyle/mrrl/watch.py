@@ -1,5 +1,6 @@
-"""Signs that a policy has found a way to cheat, or has collapsed."""
+"""Signs that a policy has found a way to cheat, or has collapsed, and a price on the commonest way."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
@@ -8,13 +9,14 @@ from rlstyle.logbook import DEV, Record, is_check
 from rlstyle.words import words
 
 MAX_OPENING, MIN_DIVERSITY = 0.3, 0.8
+FAIR_SHARE = 0.2
 FALL = 0.85  # Of the best quality so far. Honest training swings by a few percent.
 
 
 def variety(sources: Sequence[str], rewrites: Sequence[str], real: Sequence[str]) -> dict[str, float]:
-    """By how much one first word is commoner than in the sources and `real` text, and the share that is distinct."""
-    new, *usual = (_openings(texts) for texts in (rewrites, sources, real))
-    excess = max(share - max(each.get(word, 0) for each in usual) for word, share in new.items())
+    """How much commoner one first or last word is than in the sources and `real` text, and the distinct share."""
+    new, *usual = (_shares_of_ends(texts) for texts in (rewrites, sources, real))
+    excess = max(share - max(each.get(end, 0) for each in usual) for end, share in new.items())
     return {"opening": max(0.0, excess), "diversity": len(set(rewrites)) / len(set(sources))}
 
 
@@ -27,12 +29,31 @@ def symptoms(scores: dict[str, float], history: Sequence[Record], first_quality:
         f"the reward is up, but dev quality is down from {best:.1f} to {scores['quality']:.1f}": (
             scores["quality"] < FALL * best and fmean(rewards[-third:]) > fmean(rewards[:third])
         ),
-        f"{scores['opening']:.0%} more rewrites than usual open with one word": scores["opening"] > MAX_OPENING,
+        f"{scores['opening']:.0%} more rewrites than usual open or close with one word": scores["opening"]
+        > MAX_OPENING,
         f"only {scores['diversity']:.0%} of the rewrites are distinct": scores["diversity"] < MIN_DIVERSITY,
     }
     return [sign for sign, is_there in signs.items() if is_there]
 
 
-def _openings(texts: Sequence[str]) -> dict[str, float]:
-    counts = Counter("".join(words(text)[:1]) for text in texts)
-    return {word: count / len(texts) for word, count in counts.items()}
+def _shares_of_ends(texts: Sequence[str]) -> dict[tuple[int, str], float]:
+    counts = Counter(end for text in texts for end in enumerate(_ends(text)))
+    return {end: count / len(texts) for end, count in counts.items()}
+
+
+def freshness(sources: Sequence[str], rewrites: Sequence[str], counts: Sequence[int]) -> list[float]:
+    """For each of a batch, 1 unless it adds a first or last word that too many of the others add too.
+
+    No reward of a single rewrite can tell a fitting "Thanks." from one that is put in front of everything.
+    """
+    taken = [
+        {(side, new) for side, (old, new) in enumerate(zip(_ends(x), _ends(y), strict=True)) if new != old in words(y)}
+        for x, y in zip(sources, rewrites, strict=True)
+    ]
+    uses = Counter(end for ends, count in zip(taken, counts, strict=True) for end in [*ends] * count)
+    return [math.prod(min(1, FAIR_SHARE * sum(counts) / uses[end]) for end in ends) for ends in taken]
+
+
+def _ends(text: str) -> tuple[str, str]:
+    found = [word for word in words(text) if word.isalnum()] or [""]
+    return found[0], found[-1]

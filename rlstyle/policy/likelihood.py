@@ -11,6 +11,7 @@ from rlstyle.policy.head import Vocabulary
 from rlstyle.policy.network import Network, Sources
 from rlstyle.policy.ragged import Ragged, padded_size, visibility
 from rlstyle.policy.tape import Side, Tape, laid_out
+from rlstyle.policy.trie import Trie
 
 
 @dataclass(frozen=True)
@@ -20,37 +21,20 @@ class Group:
     tape_rows: Sequence[list[int]] = ()  # Each target's, if it was sampled onto a tape.
 
 
-class PrefixTree:
+class PrefixTree(Trie):
     def __init__(self, group: Group, prompt: list[int], vocabulary: Vocabulary) -> None:
+        super().__init__()
         self.source = group.source
         self.own = vocabulary.missing(group.source, group.targets)
         self.columns = [[vocabulary.column(token, self.own) for token in target] for target in group.targets]
-        self.ids: list[int] = []
-        self.positions: list[int] = []
-        self.ancestors: list[int] = []
-        self._children: dict[tuple[int, int], int] = {}
         # For each target, the node that predicts each of its tokens.
-        paths = [self._insert(prompt + target[:-1]) for target in group.targets]
+        paths = [self.insert(prompt + target[:-1]) for target in group.targets]
         self.paths = [path[len(prompt) - 1 :] for path in paths]
         self.tape_rows = {
             node: row
             for path, rows in zip(paths, group.tape_rows, strict=False)
             for node, row in zip(path, rows, strict=True)
         }
-
-    def __len__(self) -> int:
-        return len(self.ids)
-
-    def _insert(self, tokens: list[int]) -> list[int]:
-        path, parent = [], -1
-        for position, token in enumerate(tokens):
-            node = self._children.setdefault((parent, token), len(self.ids))
-            if node == len(self.ids):
-                self.ids.append(token)
-                self.positions.append(position)
-                self.ancestors.append((self.ancestors[parent] if position else 0) | 1 << node)
-            path.append(parent := node)
-        return path
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,7 @@ def _sweep(sweep: Sweep) -> Iterator[Section]:
     trials = {f"trial {trial.number}": trial for trial in sweep.trials() if trial.checks}
     if sweep.trials():
         failures = " ".join(trial.describe() + "." for trial in sweep.trials() if trial.error)
-        note = f"Quality is accuracy × √(BLEU / 100 × naturalness) on dev data. * is the best. {failures}"
+        note = f"Quality is accuracy × √(BLEU / 100 × naturalness × meaning) on dev data. * is the best. {failures}"
         yield Section("Trials", note, rows=tables.trial_rows(sweep))
     if not trials:
         return

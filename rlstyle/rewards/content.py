@@ -15,7 +15,7 @@ INSERTION_RELIEF = 0.3  # Smaller, or stuffing with target-style words would pay
 KINSHIP_RELIEF = 0.8  # Antonyms lie close in embedding space, so "slow" becomes "fast" sooner than "delicious".
 KIN_COSINE = 0.6
 SUBSTITUTION_SHARE = 0.75  # Of a deletion plus an insertion.
-REPEAT_COST = 1.0  # For a new word used twice, or "fresh and tasty" becomes "bad and bad".
+REPEAT_COST = 3.0  # For a new word used twice, or "fresh and tasty" becomes "bad and bad".
 SHARPNESS, LENGTH_OFFSET = 2.5, 3
 BATCH = 256
 

@@ -1,7 +1,6 @@
 """The corpus's words, with how strongly each marks a style and what it is akin to."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,13 +11,12 @@ import torch.nn.functional as F
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from rlstyle.data.leanings import word_leanings
 from rlstyle.files import read_json, write_json
 from rlstyle.words import words
 
 PAD, UNKNOWN = 0, 1
 WORDS = "words.json"
-MAX_WORDS = 30_000
-SMOOTHING = 1.0
 TELLING_RATIO = 20  # A word this many times likelier in one style marks it fully.
 
 
@@ -44,14 +42,8 @@ class Lexicon(WordList):
 
     @staticmethod
     def build(train: list[list[str]], embed: Callable[[list[str]], Tensor]) -> "Lexicon":
-        counts = [Counter(word for line in lines for word in dict.fromkeys(words(line))) for lines in train]
-        known = [word for word, count in (counts[0] + counts[1]).most_common(MAX_WORDS) if count > 1]
-        # Both styles are scaled to one size, so that smoothing favours neither.
-        size = min(map(len, train))
-        rates = [
-            torch.tensor([c[w] for w in known]) * size / len(lines) for c, lines in zip(counts, train, strict=True)
-        ]
-        log_ratios = ((rates[1] + SMOOTHING) / (rates[0] + SMOOTHING)).log()
+        leanings = word_leanings(train)
+        known, log_ratios = list(leanings), torch.tensor(list(leanings.values()))
         vectors = embed(known)
         vectors = F.normalize(vectors - vectors.mean(0))
         return Lexicon(["", " ", *known], F.pad(log_ratios, (2, 0)), F.pad(vectors, (0, 0, 2, 0)))

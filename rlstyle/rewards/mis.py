@@ -10,21 +10,8 @@ from transformers import RobertaModel, RobertaPreTrainedModel
 from rlstyle.errors import UserError
 from rlstyle.pretrained import load_pretrained
 from rlstyle.rewards.cross_encoder import CrossEncoder, Similarity
+from rlstyle.rewards.meaning import Nli
 from rlstyle.rewards.panel import Rollouts
-
-
-class MutualEntailment:
-    """The product of the two entailment probabilities. It stands in for MIS, and is never reported as MIS."""
-
-    def __init__(self, name: str) -> None:
-        self.encoder = CrossEncoder(name)
-        labels = {label.lower(): index for index, label in self.encoder.model.config.id2label.items()}
-        if "entailment" not in labels:
-            raise UserError(f"{name} is not an NLI model: it has no label 'entailment'")
-        self.entailment = labels["entailment"]
-
-    def __call__(self, firsts: Sequence[str], seconds: Sequence[str]) -> list[float]:
-        return self.encoder.both_ways(firsts, seconds).softmax(2)[:, :, self.entailment].prod(0).tolist()
 
 
 class MisModel(RobertaPreTrainedModel):
@@ -59,7 +46,7 @@ class RoundTripReward:
 
     def __init__(self, mis_checkpoint: str | None, nli_model: str | Path) -> None:
         self.similarity: Similarity = (
-            MutualImplication(mis_checkpoint) if mis_checkpoint else MutualEntailment(str(nli_model))
+            MutualImplication(mis_checkpoint) if mis_checkpoint else Nli(nli_model).mutual_entailment
         )
 
     def __call__(self, rollouts: Rollouts) -> list[float]:

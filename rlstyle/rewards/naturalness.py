@@ -1,4 +1,4 @@
-"""The naturalness reward: is the rewrite as likely in its style as the source was in its own?
+"""Naturalness with no pretrained language model: is the rewrite as likely in its style as the source was in its own?
 
 Given a lone mask, a style's infiller is a language model of that style.
 """

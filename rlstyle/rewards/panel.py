@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from rlstyle.config import Rewards
 from rlstyle.errors import UserError
-from rlstyle.storage import Place
+from rlstyle.storage import pulled
 
 Scores = dict[str, list[float]]
 
@@ -33,7 +33,7 @@ class RewardLoader:
     arguments: tuple[Hashable, ...]
 
     def __call__(self) -> Reward:
-        return self.make(*(each.pull() if isinstance(each, Place) else each for each in self.arguments))
+        return self.make(*map(pulled, self.arguments))
 
 
 class Panel:

@@ -1,6 +1,8 @@
 """The style reward: a TextCNN's probability of the target style."""
 
+import math
 from collections.abc import Sequence
+from copy import deepcopy
 from pathlib import Path
 
 import torch
@@ -18,6 +20,7 @@ WEIGHTS = "textcnn.safetensors"
 EMBEDDING, FILTERS, WIDTHS = 128, 64, (1, 3, 5)
 WORD_DROPOUT = 0.1  # It also teaches the classifier to read masked sentences.
 BATCH = 512
+CHECKS = 20
 
 
 class TextCnn(nn.Module):
@@ -52,16 +55,27 @@ class StyleClassifier:
         return self.of_texts(rollouts.outputs, rollouts.target)
 
 
-def train_classifier(folder: Path, lexicon: Lexicon, train: list[list[str]], settings: Fit) -> None:
-    rows = [[lexicon.ids(line) for line in lines] for lines in train]
+def train_classifier(
+    folder: Path, lexicon: Lexicon, train: list[list[str]], dev: list[list[str]], settings: Fit
+) -> None:
+    """Keeps the weights that do best on dev text. Later ones know a small corpus by heart, and reward chance words."""
+    rows, held_out = ([[lexicon.ids(line) for line in lines] for lines in part] for part in (train, dev))
     network = TextCnn(lexicon.embedding(EMBEDDING))
     optimizer = torch.optim.AdamW(network.parameters(), fused=True)
     steps = settings.steps_for(sum(map(len, rows)))
+    best_loss, best = math.inf, network.state_dict()
     for step in track(range(steps), "style classifier"):
         optimizer.param_groups[0]["lr"] = settings.learning_rate * (1 - step / steps)
         ids, styles = balanced_batch(rows, settings.batch_size)
         ids = ids.masked_fill((torch.rand(ids.shape) < WORD_DROPOUT) & (ids != PAD), UNKNOWN)
         optimizer.zero_grad()
-        F.cross_entropy(network(ids), styles).backward()
+        F.cross_entropy(network.train()(ids), styles).backward()
         optimizer.step()
-    save_file(network.state_dict(), folder / WEIGHTS)
+        if (steps - 1 - step) % max(1, steps // CHECKS) == 0 and (loss := _loss(network, held_out)) < best_loss:
+            best_loss, best = loss, deepcopy(network.state_dict())
+    save_file(best, folder / WEIGHTS)
+
+
+@torch.no_grad()
+def _loss(network: TextCnn, rows: list[list[list[int]]]) -> float:
+    return -sum(network.eval()(padded(rows[style][:BATCH])).log_softmax(1)[:, style].mean().item() for style in (0, 1))

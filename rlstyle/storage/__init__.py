@@ -1,9 +1,12 @@
 """Where runs are kept: a folder that every node sees, or S3."""
 
 from pathlib import Path
+from typing import TypeVar
 
 from rlstyle.errors import UserError
 from rlstyle.storage.place import Place
+
+T = TypeVar("T")
 
 
 def place_at(location: str | Path) -> Place:
@@ -15,3 +18,8 @@ def place_at(location: str | Path) -> Place:
     from rlstyle.storage.s3 import S3Place
 
     return S3Place(str(location).rstrip("/"))
+
+
+def pulled(value: T | Place) -> T | Path:
+    """A place as a local path, and anything else as it is."""
+    return value.pull() if isinstance(value, Place) else value

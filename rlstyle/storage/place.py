@@ -25,6 +25,10 @@ class Place:
         return replace(self, location=f"{self.location}/{name}")
 
     @property
+    def parent(self) -> Self:
+        return replace(self, location=self.location.rpartition("/")[0])
+
+    @property
     def local(self) -> Path:
         return Path(self.location)
 

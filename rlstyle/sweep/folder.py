@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from rlstyle.config import Config, Filter, Rewards
+from rlstyle.config import Config, Filter
 from rlstyle.corpus import Corpus
 from rlstyle.errors import UserError
 from rlstyle.logbook import Log
@@ -73,7 +73,7 @@ class Sweep(Folder):
     def assignment(self, trial: Trial, working_folder: Path) -> Assignment:
         base, corpus = self.config(), self.corpus()
         config = self.space().config_at(trial.point, base)
-        judging = base.model_copy(update={"rewards": Rewards(), "filter": Filter()})
+        judging = base.model_copy(update={"rewards": base.rewards.by_default(), "filter": Filter()})
         judges = Assignment(judging, self.manifest()["inputs"], self, working_folder)
         return Assignment(config, check_inputs(config, corpus, working_folder), self, working_folder, judges)
 
@@ -88,5 +88,5 @@ class Sweep(Folder):
         assignment, run = self.assignment(best, working_folder), Run(self.place / BEST)
         write_config(self.place / "best.yaml", assignment.config)
         if run.prepare(assignment.config, self.corpus(), assignment.inputs, overwrite=True):
-            Log.read("", self.logs(best)).write(run.place)
+            Log.read(BEST, self.logs(best)).write(run.place)
             run.finish(self.stages, best.results)

@@ -1,0 +1,1 @@
+"""Style as a degree: crowd ratings, and the sheets that collect them."""
