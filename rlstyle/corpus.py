@@ -94,11 +94,13 @@ def _check_lengths(files: dict[str, Reservoir], first: str, second: str) -> None
 def _clean(corpus: Corpus, pairs: list[tuple[str, str]], max_words: int) -> None:
     """Drop what must not be trained on, and set dev sentences aside where there are none."""
 
+    set_aside: set[str] = set()
     for style, lines in enumerate(corpus.train):
         if all(too_long(line, max_words) for line in corpus.dev[style].lines if line):
             usable = sorted({line for line in lines if line and not too_long(line, max_words)})
             carved = random.Random(0).sample(usable, min(MAX_CARVED_DEV, len(usable) // 10))
             corpus.dev[style] = Split(lines=carved, references=[[] for _ in carved])
+            set_aside.update(carved)
     splits = corpus.dev + corpus.test
     held_out = {fingerprint(t) for split in splits for texts in (split.lines, *split.references) for t in texts}
     ambiguous = set(corpus.train[0]) & set(corpus.train[1])
@@ -106,6 +108,8 @@ def _clean(corpus: Corpus, pairs: list[tuple[str, str]], max_words: int) -> None
     def fault(line: str) -> str | None:
         if too_long(line, max_words):
             return f"over {max_words} words (data.max_words)"
+        if line in set_aside:
+            return "set aside for dev"
         return "also in dev or test" if fingerprint(line) in held_out else None
 
     for style, name in enumerate(corpus.styles):

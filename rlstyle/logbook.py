@@ -16,12 +16,12 @@ Record = dict[str, Any]
 
 @dataclass(frozen=True)
 class Log:
-    stage: str
+    stage: str  # Empty for a whole run's log, whose records name their own.
     metrics: list[Record] = field(default_factory=list)
     samples: list[Record] = field(default_factory=list)
 
     @staticmethod
-    def read(stage: str, place: Place) -> "Log":
+    def read(place: Place, stage: str = "") -> "Log":
         files = [place / METRICS, place / SAMPLES]
         return Log(stage, *(read_records(file.pull()) if file.is_file() else [] for file in files))
 
@@ -86,7 +86,6 @@ class Logbook:
                 self.board.add_scalar(tag, value, record.get("step", 0))
 
     def _store(self) -> None:
-        Log("", list(self.metrics.values()), [each for group in self.samples.values() for each in group]).write(
-            self.place
-        )
+        samples = [each for group in self.samples.values() for each in group]
+        Log("", list(self.metrics.values()), samples).write(self.place)
         (self.place / BOARD).push()

@@ -36,7 +36,7 @@ def show_sweep(sweep: Sweep) -> None:
 def best_samples(run: Run) -> list[Record]:
     manifest = run.manifest()
     best = manifest["best"], manifest["stages"][manifest["best"]].get("step")
-    return [sample for sample in Log.read("", run.place).samples if (sample["stage"], sample.get("step")) == best]
+    return [sample for sample in Log.read(run.place).samples if (sample["stage"], sample.get("step")) == best]
 
 
 def stage_rows(run: Run) -> Rows:

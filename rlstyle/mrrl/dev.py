@@ -53,8 +53,7 @@ def measure(job: Job, judges: Scorers, policies: Sequence[Seq2Seq]) -> tuple[dic
 
 def rated(measures: dict[str, float], rewards: Rewards) -> dict[str, float]:
     """The measures with their "quality", which ranks trials, and their "score", which picks a run's model."""
-    quality = (
-        measures["accuracy"] * (measures["bleu"] / 100 * measures["naturalness"] * measures.get("meaning", 1)) ** 0.5
-    )
+    soundness = measures["bleu"] / 100 * measures["naturalness"] * measures.get("meaning", 1)
+    quality = measures["accuracy"] * soundness**0.5
     score = quality + 100 * sum(weight * measures[f"reward/{name}"] for name, weight in rewards.active_custom.items())
     return measures | {"score": score, "quality": quality}

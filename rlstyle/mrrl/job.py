@@ -72,7 +72,7 @@ class Job:
         """A stage that trains policies. Its log is sent whether it ran now or earlier."""
         stage = self.stages.run(name, inputs, work, together=True)
         if team.leads():
-            self.log(Log.read(name, stage.place))
+            self.log(Log.read(stage.place, name))
         return stage
 
     def sentences(self, style: int, count: int) -> list[str]:

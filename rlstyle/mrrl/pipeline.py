@@ -27,9 +27,8 @@ def train(job: Job, judges: Scorers | None = None) -> Stage:
     """Run every stage, and return the one whose policies score best on dev data, by `judges` or its own scorers."""
     config, scorers = job.config, prepare_scorers(job)
     judges = judges or scorers
-    job.stages.run(
-        "guide", [job.stages.done.get(name) for name in ("classifier", "relation")], partial(_guide, job=job)
-    )
+    guided_by = [job.stages.done.get(name) for name in ("classifier", "relation")]
+    job.stages.run("guide", guided_by, partial(_guide, job=job))
     models: list[Stage] = []
 
     def best() -> Stage:
@@ -37,15 +36,8 @@ def train(job: Job, judges: Scorers | None = None) -> Stage:
 
     def supervise(name: str, pairs: list[list[Pair]], settings: Fit) -> None:
         custom = {name: config.rewards.custom[name] for name in config.rewards.active_custom}
-        inputs = [
-            scorers.inputs,
-            judges.inputs,
-            config.model,
-            pairs,
-            settings,
-            config.dev,
-            [custom, job.outside] if custom else None,
-        ]
+        judged_by = [scorers.inputs, judges.inputs, config.dev, [custom, job.outside] if custom else None]
+        inputs = [config.model, pairs, settings, judged_by]
         work = partial(_supervise, job=job, judges=judges, name=name, pairs=pairs, settings=settings)
         models.append(stage := job.train(name, inputs, work))
         # Rated outside the stage, which runs with other reward weights can then share.
@@ -62,14 +54,8 @@ def train(job: Job, judges: Scorers | None = None) -> Stage:
     improve("rl", config.rl.steps)
 
     if config.distill.steps:
-        inputs = [
-            best(),
-            config.distill.sentences,
-            config.distill.candidates,
-            job.filter_inputs(),
-            job.reward_inputs(),
-            config.pairs.keep,
-        ]
+        chosen_by = [job.filter_inputs(), job.reward_inputs(), config.pairs.keep]
+        inputs = [best(), config.distill.sentences, config.distill.candidates, chosen_by]
         teacher = job.stages.run("teacher", inputs, partial(_teach, job=job, teacher=best()), together=True)
         pairs = read_json(teacher.folder / PAIRS)
         if min(map(len, pairs)) < MIN_PAIRS:

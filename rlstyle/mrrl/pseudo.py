@@ -23,13 +23,8 @@ def make_pseudo_pairs(job: Job, scorers: Scorers) -> Stage:
     config, run, infillers = job.config, job.stages.run, make_infillers(job)
     inputs = [job.stages.done["lexicon"], config.tagger, config.pairs.sentences, config.model.precision]
     tags = run("tagger", inputs, partial(_tag, job=job))
-    inputs = [
-        tags,
-        infillers,
-        job.stages.done["classifier"],
-        job.says_the_same,
-        config.pairs.model_dump(exclude={"keep"}),
-    ]
+    settings = config.pairs.model_dump(exclude={"keep"})
+    inputs = [tags, infillers, job.stages.done["classifier"], job.says_the_same, settings]
     infills = run("infills", inputs, partial(_infill, job=job, tags=tags), together=True)
     inputs = [infills, scorers.inputs, job.filter_inputs(), config.pairs.keep]
     return run("pairs", inputs, partial(_select, job=job, infills=infills), together=True)

@@ -14,7 +14,7 @@ from rlstyle.storage import pulled
 
 PAIRS_READ = 200
 SENTENCES_TRIED = 1000  # Of each style.
-OPPOSED = 0.6
+OPPOSED = 0.45
 
 
 def find_relation(folder: Path, job: Job) -> Summary:

@@ -41,7 +41,7 @@ def render(folder: Run | Sweep) -> str:
 
 
 def _run(run: Run) -> Iterator[Section]:
-    log, manifest, chosen = Log.read("", run.place), run.manifest(), None
+    log, manifest, chosen = Log.read(run.place), run.manifest(), None
     if run.is_finished():
         chosen = _label({"stage": manifest["best"], **manifest["stages"][manifest["best"]]})
         yield _stages(run, "Stages")
@@ -72,7 +72,7 @@ def _sweep(sweep: Sweep) -> Iterator[Section]:
     if not trials:
         return
     scores = pd.DataFrame([trial.scores for trial in trials.values()], list(trials))
-    logs = {name: Log.read("", sweep.logs(trial)) for name, trial in trials.items()}
+    logs = {name: Log.read(sweep.logs(trial)) for name, trial in trials.items()}
     checks = {
         name: pd.DataFrame(filter(is_check, log.metrics)).rename(lambda row: row + 1) for name, log in logs.items()
     }
@@ -93,7 +93,7 @@ def _sweep(sweep: Sweep) -> Iterator[Section]:
 
     if (run := Run(sweep.place / BEST)).exists() and run.is_finished():
         yield _rewrites(tables.best_samples(run), "Dev sentences, by the best trial.")
-        updates = pd.DataFrame([record for record in Log.read("", run.place).metrics if "reward" in record])
+        updates = pd.DataFrame([record for record in Log.read(run.place).metrics if "reward" in record])
         yield from _learning(updates, "The best trial's reinforcement learning")
         yield _stages(run, "The best trial's stages")
 

@@ -69,7 +69,7 @@ class Fluency:
             attention_mask=visibility([t.ancestors for t, _ in trees], width, width, self.device).to(self.model.dtype),
             use_cache=False,
         ).logits
-        found = {}
+        found: dict[str, list[float]] = {}
         for rows, (trie, walks) in zip(logits, trees, strict=True):
             log_probs = rows[: len(trie)].float().log_softmax(-1)
             found |= {text: log_probs[nodes, tokens].tolist() for text, tokens, nodes in walks}

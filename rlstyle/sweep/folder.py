@@ -88,5 +88,5 @@ class Sweep(Folder):
         assignment, run = self.assignment(best, working_folder), Run(self.place / BEST)
         write_config(self.place / "best.yaml", assignment.config)
         if run.prepare(assignment.config, self.corpus(), assignment.inputs, overwrite=True):
-            Log.read(BEST, self.logs(best)).write(run.place)
+            Log.read(self.logs(best)).write(run.place)
             run.finish(self.stages, best.results)
