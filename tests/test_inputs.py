@@ -113,7 +113,7 @@ def test_held_out_lines_leave_train_and_are_counted(data, capsys):
     (data / "test.negative.txt").write_text("Another thing.\n")
     corpus = load_corpus(Data(folder=str(data), aligned=True))
     assert corpus.train[0] == [f"Dish {i} was awful." for i in range(40) if i not in (1, 2)]
-    assert "negative: 38 training sentences; dropped 2 set aside for dev" in capsys.readouterr().err
+    assert "negative: 38 training sentences; dropped 2 also in dev or test" in capsys.readouterr().err
     assert corpus.pairs == [(f"Dish {i} was awful.", f"Dish {i} was lovely.") for i in range(40) if i not in (1, 2)]
     assert corpus.dev[0].references == [["Something else."]]
 

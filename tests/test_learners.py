@@ -70,7 +70,7 @@ def together_and_alone(run, new_panel, log):
     def everything():
         sources = job.corpus.train[0][:51]
         rewrites = write_candidates(policies()[1], backbone.codec.sources(sources), 3, 0, "writing")
-        pairs = select_pairs(job.panel, list(zip(sources, rewrites, strict=True)), 1, job.config.filter, rewards)
+        pairs = select_pairs(job.panel, list(zip(sources, rewrites, strict=True)), 1, job.config.filter, rewards, 1)
         return pairs, [update(settings) for settings in VARIANTS]
 
     each_learners = team.gather([everything()])
