@@ -14,6 +14,7 @@ from actors.learner import run_on_learners
 from benchmarks.stock import LEARNING_RATE
 from rlstyle.logbook import Logger
 from rlstyle.mrrl.job import Job
+from rlstyle.mrrl.prompts import draw_prompts
 from rlstyle.mrrl.scorers import prepare_scorers
 from rlstyle.mrrl.update import Updater
 from rlstyle.policy.learner import Learner
@@ -49,10 +50,10 @@ def _time(run: Run, rounds: int, new_panel: Callable[[], Panel], log: Logger) ->
 
     seconds: dict[str, list[float]] = {name: [] for name in updaters}
     for step in track(range(UNMEASURED + rounds), "on Ray"):
-        texts = [random.Random(step).choices(lines, k=job.config.rl.sources) for lines in job.corpus.train[::-1]]
+        prompts = [draw_prompts(job.config, job.corpus, target, random.Random(step)) for target in (0, 1)]
         # Whichever goes second finds its kernels compiled, so they swap places.
         for name in sorted(updaters, reverse=bool(step % 2)):
             began = time.perf_counter()
-            updaters[name].update(texts, (step,))
+            updaters[name].update(prompts, (step,))
             seconds[name] += [(time.perf_counter() - began) / 2] * (step >= UNMEASURED)
     return seconds

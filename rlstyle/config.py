@@ -101,6 +101,7 @@ class Pairs(Section):
     candidates: Size = 4
     swaps: Count = 6
     asides: Count = 3
+    openings: Count = 4
     keep: Annotated[float, Field(gt=0, le=1)] = 0.6
     entropy_threshold: Share = 0.9
     mask_rate: Annotated[float, Field(gt=0, le=1)] = 0.5
@@ -130,6 +131,11 @@ class Rewards(Section):
     @property
     def combination(self) -> Combination:
         return self.combine or PRESETS[self.preset][0]
+
+    @property
+    def is_product(self) -> bool:
+        """With nothing added to it."""
+        return self.combination == "product" and not self.active_custom
 
     @property
     def active(self) -> dict[str, float]:

@@ -6,7 +6,11 @@ from rlstyle.config import Config
 from rlstyle.recipes import configured
 
 # What format 1 had no key for, and its default reward.
-FORMAT_1 = {"rewards.language_model": None, "rewards.meaning": None, "pairs": {"swaps": 0, "asides": 0, "keep": 1}}
+FORMAT_1 = {
+    "rewards.language_model": None,
+    "rewards.meaning": None,
+    "pairs": {"swaps": 0, "asides": 0, "openings": 0, "keep": 1},
+}
 FORMAT_1_WEIGHTS = {"style": 1, "content": 1.5, "naturalness": 0.5, "residue": 0}
 
 

@@ -12,7 +12,7 @@ from rlstyle.files import read_json
 from rlstyle.mrrl.job import Job
 from rlstyle.mrrl.relation import find_relation
 from rlstyle.mrrl.scorers import prepare_scorers
-from rlstyle.mrrl.watch import freshness, symptoms, variety
+from rlstyle.mrrl.watch import symptoms, variety
 from rlstyle.rewards.meaning import MeaningReward
 from rlstyle.rewards.panel import Panel, Rollouts, combine
 from rlstyle.run import Run
@@ -86,9 +86,13 @@ def test_each_symptom_is_told_apart(rewrites, quality, last_reward, sign):
     assert symptoms(scores, history, 40) == [sign] * bool(sign)
 
 
-def test_an_opening_or_ending_costs_once_it_is_everywhere():
-    rewrites = ["Thanks. Go now.", "Hi, go now.", "Go now. Why?", "Come on now!"]
-    assert freshness(["Go now."] * 4, rewrites, [8, 2, 5, 5]) == pytest.approx([0.5, 1, 0.8, 1])
+def test_a_persons_rewrite_takes_the_sources_place(job):
+    source, honest = CASES[0]
+    other = honest.replace("waiter", "manager")
+    for reference, order in ((honest, 1), (other, -1)):
+        rollouts = Rollouts([source] * 2, [honest, other], 1, references=[reference] * 2)
+        scores = job.panel.score(["content", "meaning"], rollouts)
+        assert all(order * (first - second) > 0.05 for first, second in scores.values())
 
 
 def test_a_collapsed_policy_is_reported_and_not_kept(run_copy, train_here, capfd):

@@ -28,6 +28,7 @@ from rlstyle import team
 from rlstyle.files import read_records
 from rlstyle.mrrl.job import Job
 from rlstyle.mrrl.pairs import select_pairs, write_candidates
+from rlstyle.mrrl.prompts import Prompt
 from rlstyle.mrrl.scorers import prepare_scorers
 from rlstyle.mrrl.update import Updater
 from rlstyle.policy.backbone import Backbone
@@ -62,7 +63,8 @@ def together_and_alone(run, new_panel, log):
     def update(settings):
         learners, panel = [Learner(each, 1e-4) for each in policies()], one_sided if "kl" in settings else job.panel
         rl = job.config.rl.model_copy(update=settings)
-        metrics = Updater(learners, [each.snapshot() for each in policies()], panel, rewards, rl).update(texts, (0,))
+        prompts = [list(map(Prompt, each)) for each in texts]
+        metrics = Updater(learners, [each.snapshot() for each in policies()], panel, rewards, rl).update(prompts, (0,))
         weights = [(each, weight) for each in learners for weight in each.parameters]
         moments = torch.cat([each.optimizer.state[weight]["exp_avg"].flatten() for each, weight in weights])
         return metrics, moments, torch.cat([weight.detach().flatten() for _, weight in weights])

@@ -13,17 +13,19 @@ from models import TEXTS, new_policy
 from rlstyle.config import Filter, Rewards, Rl, Tagger
 from rlstyle.mrrl.asides import Asides
 from rlstyle.mrrl.crf import Crf
-from rlstyle.mrrl.masking import choose_masks, pieces, style_entropy
+from rlstyle.mrrl.masking import choose_masks, openings, pieces, style_entropy
 from rlstyle.mrrl.pairs import select_pairs
+from rlstyle.mrrl.prompts import Prompt
+from rlstyle.mrrl.shaping import priced, relative
 from rlstyle.mrrl.swaps import Swapper, edited
 from rlstyle.mrrl.tagger import train_and_tag, word_states
 from rlstyle.mrrl.update import Updater
 from rlstyle.policy.learner import Learner
-from rlstyle.rewards.lexicon import UNKNOWN, Lexicon
-from rlstyle.rewards.panel import Panel
+from rlstyle.rewards.lexicon import UNKNOWN, Lexicon, WordList
+from rlstyle.rewards.panel import Panel, Rollouts
 from rlstyle.words import words
 
-SOURCES = [["The soup.", "A bad day.", "No."]] * 2
+SOURCES = [[Prompt("The soup."), Prompt("A bad day."), Prompt("No.")]] * 2
 
 
 def panel_of(**rewards):
@@ -99,6 +101,29 @@ def test_masking_never_passes_its_rate(rows, rate):
 
 def test_neighbouring_masks_merge():
     assert pieces("The food wasn't Very good, Ann.", {0, 3, 4, 5}) == ["", " food was", ", Ann."]
+
+
+def test_a_sentence_opens_with_its_commonest_words():
+    common = WordList(["", " ", "could", "you", "please", "the", "why", "?", "."])
+    assert openings("Thanks. Could you please fix the page? Why?", common) == [[2, 3, 4], [9]]
+
+
+def test_an_opening_or_ending_costs_once_it_is_everywhere():
+    rollouts = Rollouts(["Go now."] * 4, ["Thanks. Go now.", "Hi, go now.", "Go now. Why?", "Come on now!"], 1)
+    assert priced([1, 1, 2, 1], rollouts, [10, 1, 8, 1]) == pytest.approx([0.5, 1, 1.25, 1])
+
+
+@given(st.lists(st.floats(0.01, 1), min_size=4, max_size=4), st.floats(0.001, 10))
+def test_relative_rewards_have_no_scale_and_lift_the_harder_source(totals, factor):
+    counts, owners = [1, 3, 2, 2], [0, 0, 1, 1]
+    worths = relative(totals, counts, owners)
+    assert relative([factor * total for total in totals], counts, owners) == pytest.approx(worths)
+    hard, _, easy, _ = relative([total * scale for scale in (0.1, 1) for total in totals[:2]], [1, 3, 1, 3], owners)
+    assert 0.3 * easy < hard < easy
+
+
+def test_lone_samples_keep_their_differences_and_zeros_stay():
+    assert relative([1, 3], [1, 1], [0, 1]) == [0.5, 1.5] and relative([0, 0], [1, 2], [0, 0]) == [0, 0]
 
 
 def test_pairs_clear_both_thresholds_and_the_best_is_kept():
@@ -185,7 +210,7 @@ def test_empty_outputs_are_harmless():
 def test_back_translation_teaches_the_other_policy_to_recover_the_source():
     trainer, shown = updater(short, end_bias=1, back_translation=1), []
     trainer.learners[0].learn = lambda experiences, examples, **_: shown.extend(examples) or 0.0
-    trainer.update([["One."], ["Two."]], (0,))
+    trainer.update([[Prompt("One.")], [Prompt("Two.")]], (0,))
     assert [target for _, target in shown] == trainer.learners[0].policy.codec.targets(["Two."])
 
 

@@ -10,6 +10,7 @@ from rlstyle.config import Rewards
 from rlstyle.evaluation.bleu import bleu
 from rlstyle.logbook import Record
 from rlstyle.mrrl.job import Job, Scorers
+from rlstyle.mrrl.prompts import Prompt
 from rlstyle.mrrl.watch import variety
 from rlstyle.policy.seq2seq import Seq2Seq
 from rlstyle.rewards.panel import Rollouts
@@ -22,10 +23,10 @@ USUAL_SENTENCES = 2000
 def measure(job: Job, judges: Scorers, policies: Sequence[Seq2Seq]) -> tuple[dict[str, float], list[Record]]:
     """Measures that no weight enters, and a few rewrites to read."""
 
-    def judged(target: int, sources: Sequence[str]) -> list[tuple[str, dict[str, float]]]:
-        codec = policies[target].codec
+    def judged(target: int, prompts: Sequence[Prompt]) -> list[tuple[str, dict[str, float]]]:
+        codec, sources = policies[target].codec, [prompt.text for prompt in prompts]
         ids = policies[target].greedy(codec.sources(sources))
-        rollouts = Rollouts(list(sources), codec.decode(ids), target, None, ids)
+        rollouts = Rollouts(sources, codec.decode(ids), target, None, ids, [prompt.reference for prompt in prompts])
         scores = judges.panel.score(judges.names, rollouts)
         # Under their own prefix, so that a reward called "bleu" cannot pass for that measure.
         scores |= {f"reward/{n}": v for n, v in job.panel.score(job.config.rewards.active_custom, rollouts).items()}
@@ -37,7 +38,9 @@ def measure(job: Job, judges: Scorers, policies: Sequence[Seq2Seq]) -> tuple[dic
         usable = [row for row in split.filled() if not too_long(split.lines[row], job.config.data.max_words)]
         rows = random.Random(0).sample(usable, min(len(usable), job.config.dev.sentences))
         sources = [split.lines[row] for row in rows]
-        results += (found := team.spread(partial(judged, target), sources))
+        is_paired = job.config.pairs.given == "replace" and all(split.references[row] for row in rows)
+        prompts = [Prompt(split.lines[row], *split.references[row][:is_paired]) for row in rows]
+        results += (found := team.spread(partial(judged, target), prompts))
         varieties.append(variety(sources, [y for y, _ in found], job.corpus.train[target][:USUAL_SENTENCES]))
         references += [split.references[row] or [split.lines[row]] for row in rows]
         samples += [

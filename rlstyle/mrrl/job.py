@@ -68,6 +68,11 @@ class Job:
         relation = self.stages.done.get("relation")
         return bool(relation and relation.summary["relation"] == "same")
 
+    @property
+    def reopens(self) -> bool:
+        """Whether the infillers rewrite how sentences open. Opposite styles differ elsewhere."""
+        return self.says_the_same and bool(self.config.pairs.openings)
+
     def train(self, name: str, inputs: list[Any], work: Work) -> Stage:
         """A stage that trains policies. Its log is sent whether it ran now or earlier."""
         stage = self.stages.run(name, inputs, work, together=True)

@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Callable, Collection, Sequence
+from itertools import takewhile
 
-from rlstyle.rewards.lexicon import UNKNOWN
-from rlstyle.words import WORD
+from rlstyle.rewards.lexicon import UNKNOWN, WordList
+from rlstyle.words import WORD, words
+
+COMMONEST, LONGEST_OPENING = 70, 4  # Words.
 
 # For rows of word ids, the probability of the sentences' own style.
 Confidence = Callable[[list[list[int]]], list[float]]
@@ -55,3 +58,12 @@ def pieces(text: str, masked: Collection[int]) -> list[str]:
                 parts.append(text[start : word.start()])
             start = word.end()
     return [*parts, text[start:]]
+
+
+def openings(text: str, lexicon: WordList) -> list[list[int]]:
+    """The places of the very common words that open each sentence, such as "Could you please" or "Why did you"."""
+    row = words(text)
+    frames = [word[-1].isalpha() and lexicon.index.get(word, COMMONEST) < COMMONEST for word in row]
+    starts = [0, *(place + 1 for place, word in enumerate(row) if word[0] in ".!?")]
+    found = [list(takewhile(frames.__getitem__, range(start, len(row))[:LONGEST_OPENING])) for start in starts]
+    return list(filter(None, found))

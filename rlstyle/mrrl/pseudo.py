@@ -7,7 +7,7 @@ from statistics import fmean
 from rlstyle.files import read_json, write_json
 from rlstyle.mrrl.asides import Asides
 from rlstyle.mrrl.job import Job, Scorers
-from rlstyle.mrrl.masking import choose_masks, pieces
+from rlstyle.mrrl.masking import choose_masks, openings, pieces
 from rlstyle.mrrl.pairs import select_pairs, write_candidates
 from rlstyle.mrrl.scorers import make_infillers
 from rlstyle.mrrl.swaps import Swapper
@@ -45,6 +45,15 @@ def _infill(folder: Path, job: Job, tags: Stage) -> Summary:
     lexicon = Lexicon.load(done["lexicon"].folder)
     infillers = [policy.snapshot() for policy in job.load_policies(done["infillers"])]
 
+    def fill(masked: dict[str, set[int]], style: int, draws: int) -> dict[str, list[str]]:
+        sources = job.backbone.codec.masked_sources([pieces(text, mask) for text, mask in masked.items()])
+        seed, title = job.stages.seed_for(f"infills {1 - style}"), f"infilling ({job.corpus.styles[style]})"
+        return dict(zip(masked, write_candidates(infillers[style], sources, draws, seed, title), strict=True))
+
+    def telling_opening(text: str, style: int) -> set[int]:
+        leanings = lexicon.leaning(style)[lexicon.ids(text)]
+        return set(max(openings(text, lexicon), key=lambda places: float(leanings[places].sum()), default=[]))
+
     def candidates(style: int, texts: list[str], tagged: list[list[bool]]) -> list[tuple[str, list[str]]]:
         masks = choose_masks(
             [classifier.lexicon.ids(text) for text in texts],
@@ -54,18 +63,18 @@ def _infill(folder: Path, job: Job, tags: Stage) -> Summary:
             settings.mask_rate,
         )
         masked = {text: mask for text, mask in zip(texts, masks, strict=True) if mask}
-        sources = job.backbone.codec.masked_sources([pieces(text, mask) for text, mask in masked.items()])
-        seed, title = job.stages.seed_for(f"infills {style}"), f"infilling ({job.corpus.styles[style]})"
-        rewrites = write_candidates(infillers[1 - style], sources, settings.candidates, seed, title)
-        swap = Swapper(lexicon, 1 - style, job.stages.random)
-        rows = [(x, ys + swap(x, masked[x], settings.swaps)) for x, ys in zip(masked, rewrites, strict=True)]
+        swap, filled = Swapper(lexicon, 1 - style, job.stages.random), fill(masked, 1 - style, settings.candidates)
+        rows = {x: filled[x] + swap(x, masked[x], settings.swaps) if x in masked else [] for x in texts}
         if job.says_the_same:
+            frames = {x: mask for x in texts if job.reopens and (mask := telling_opening(x, style))}
+            reopened = fill(frames, 1 - style, settings.openings)
             borrow = Asides(lexicon, job.corpus.train[1 - style], 1 - style, job.stages.random)
-            rows = [(x, ys + borrow(x, settings.asides)) for x, ys in rows]
-        if settings.variant == "extended":
-            refills = write_candidates(infillers[style], sources, 1, seed, title)
-            rows += [(refill, ys) for (x, ys), own in zip(rows, refills, strict=True) for refill in own if refill != x]
-        return rows
+            for x, ys in rows.items():
+                for version in filter(None, [x, *reopened.get(x, [])]):
+                    ys += [version, *borrow(version, settings.asides)]
+        refills = fill(masked, style, 1) if settings.variant == "extended" else {}
+        twins = [(refill, rows[x]) for x, own in refills.items() for refill in own if refill != x]
+        return [(x, ys) for x, ys in [*rows.items(), *twins] if ys]
 
     by_style = [candidates(style, *rows) for style, rows in enumerate(read_json(tags.folder / "tags.json"))]
     write_json(folder / "candidates.json", by_style[::-1], None)

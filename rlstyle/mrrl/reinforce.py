@@ -8,6 +8,7 @@ from typing import Any
 from rlstyle.logbook import Log, dev_record
 from rlstyle.mrrl.dev import measure, rated
 from rlstyle.mrrl.job import Job, Scorers, save_policies
+from rlstyle.mrrl.prompts import draw_prompts
 from rlstyle.mrrl.update import Updater
 from rlstyle.mrrl.watch import symptoms
 from rlstyle.policy.learner import Learner
@@ -38,10 +39,10 @@ def reinforce(folder: Path, job: Job, judges: Scorers, name: str, start: Stage, 
     for step in track(range(state["step"] + 1, steps + 1), name, state["step"]):
         # All chance follows from the step's number, so a resumed run needs no random state.
         seed, started = job.stages.seed_for(f"{name} {step}"), time.perf_counter()
-        texts = [random.Random(seed).choices(corpus.train[1 - target], k=config.rl.sources) for target in (0, 1)]
+        prompts = [draw_prompts(config, corpus, target, random.Random(seed + target)) for target in (0, 1)]
         for learner in learners:
             learner.set_rate(1 - (1 - FINAL_RATE) * (step - 1) / steps)
-        results = updater.update(texts, (seed,))
+        results = updater.update(prompts, (seed,))
         seconds = (time.perf_counter() - started) / 2
         speed = {"seconds": seconds, "throughput": config.rl.sources * config.rl.samples / seconds}
         records = [{"step": step, "to": to, **each, **speed} for to, each in zip(corpus.styles, results, strict=True)]

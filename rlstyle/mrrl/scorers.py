@@ -11,6 +11,7 @@ from rlstyle.config import TINY
 from rlstyle.logbook import Log
 from rlstyle.mrrl.infill import infilling_examples
 from rlstyle.mrrl.job import Job, Scorers
+from rlstyle.mrrl.masking import openings
 from rlstyle.mrrl.relation import find_relation
 from rlstyle.mrrl.tagger import lexicon_tags
 from rlstyle.policy.backbone import describe_backbone
@@ -57,7 +58,7 @@ def prepare_scorers(job: Job) -> Scorers:
 
 def make_infillers(job: Job) -> Stage:
     config, lexicon = job.config, job.stages.done["lexicon"]
-    inputs = [lexicon, config.model, config.infiller, config.tagger.lexicon_ratio]
+    inputs = [lexicon, config.model, config.infiller, config.tagger.lexicon_ratio, job.reopens]
     return job.stages.done.get("infillers") or job.train(
         "infillers", inputs, partial(_infillers, job=job, lexicon=lexicon)
     )
@@ -96,7 +97,8 @@ def _infillers(folder: Path, job: Job, lexicon: Stage) -> Summary:
     def examples(style: int) -> list[Example]:
         texts = job.sentences(style, max(1, settings.steps * settings.batch_size))
         tags = lexicon_tags(words, texts, style, job.config.tagger.lexicon_ratio)
-        return infilling_examples(job.backbone.codec, texts, tags, job.stages.random)
+        frames = [openings(text, words) if job.reopens else [] for text in texts]
+        return infilling_examples(job.backbone.codec, texts, tags, frames, job.stages.random)
 
     _, losses = job.fit_policies(folder, "infiller", examples, settings)
     Log("infillers", losses).write(place_at(folder))

@@ -8,7 +8,8 @@ import torch
 
 from rlstyle import team
 from rlstyle.config import Rewards, Rl
-from rlstyle.mrrl.watch import freshness
+from rlstyle.mrrl.prompts import Prompt
+from rlstyle.mrrl.shaping import priced, relative
 from rlstyle.policy.choice import Sample
 from rlstyle.policy.learner import Example, Experience, Learner
 from rlstyle.policy.likelihood import Group
@@ -48,10 +49,10 @@ class Updater:
     rewards: Rewards
     settings: Rl
 
-    def update(self, texts: Sequence[list[str]], seed: tuple[int, ...]) -> list[Metrics]:
-        """Learn from `texts[target]`, the sentences to rewrite into each style. Each learner takes its share."""
+    def update(self, prompts: Sequence[list[Prompt]], seed: tuple[int, ...]) -> list[Metrics]:
+        """Learn from `prompts[target]`, the sentences to rewrite into each style. Each learner takes its share."""
         # Both directions sample before either waits for its scores, so reward actors work meanwhile.
-        batches = [self._explore(texts[target], target, (*seed, target)) for target in (0, 1)]
+        batches = [self._explore(prompts[target], target, (*seed, target)) for target in (0, 1)]
         lessons = [self._judge(batch) for batch in batches]
         ppo = self.settings.algorithm == "ppo"
         for learner, batch, own, other in zip(self.learners, batches, lessons, lessons[::-1], strict=True):
@@ -65,11 +66,11 @@ class Updater:
             )
         return [each.metrics for each in lessons]
 
-    def _explore(self, texts: list[str], target: int, seed: tuple[int, ...]) -> Batch:
+    def _explore(self, prompts: list[Prompt], target: int, seed: tuple[int, ...]) -> Batch:
         policy, reverse = self.learners[target].policy, self.learners[1 - target].policy
         codec, draws = policy.codec, self.settings.samples
-        numbers, texts = team.share(range(len(texts))), list(team.share(texts))
-        sources, tape = codec.sources(texts), Tape()
+        numbers, prompts = team.share(range(len(prompts))), list(team.share(prompts))
+        sources, tape = codec.sources([prompt.text for prompt in prompts]), Tape()
         groups = policy.sample(sources, draws, seed=(*seed, 0), tape=tape, numbers=numbers)
         output_ids = [sample.tokens for samples in groups for sample in samples]
         outputs, returns, round_trips = codec.decode(output_ids), [], None
@@ -79,8 +80,9 @@ class Updater:
             ways_back = reverse.sample(halfway, seed=(*seed, 1), numbers=numbers)
             returns = [(y, back) for y, (back,) in zip(halfway, ways_back, strict=True)]
             round_trips = codec.decode([back.tokens for _, back in returns])
-        repeated = [text for text, samples in zip(texts, groups, strict=True) for _ in samples]
-        rollouts = Rollouts(repeated, outputs, target, round_trips, output_ids)
+        repeated = [prompt for prompt, samples in zip(prompts, groups, strict=True) for _ in samples]
+        texts, references = map(list, zip(*repeated, strict=True))
+        rollouts = Rollouts(texts, outputs, target, round_trips, output_ids, references)
         return Batch(sources, groups, rollouts, returns, self.panel.submit(self.rewards.active, rollouts), tape)
 
     def _judge(self, batch: Batch) -> Lessons:
@@ -88,8 +90,11 @@ class Updater:
         counts = [sample.count for sample in samples]
         divergences = self._divergences(batch, samples)
         scores = batch.scores()
-        totals = self._priced(combine(scores, self.rewards), batch.rollouts, counts)
-        penalised = [total - self.settings.kl * kl for total, kl in zip(totals, divergences, strict=True)]
+        totals = worths = combine(scores, self.rewards)
+        if self.rewards.is_product:
+            totals = priced(totals, batch.rollouts, counts)
+            worths = relative(totals, counts, owners_in(batch.groups))
+        penalised = [worth - self.settings.kl * kl for worth, kl in zip(worths, divergences, strict=True)]
         forward = experiences(batch.sources, batch.groups, advantages(penalised, batch.groups))
 
         backward = []
@@ -112,15 +117,6 @@ class Updater:
         metrics["distinct"] = len(all_counts) / sum(all_counts)
         return Lessons(forward, backward, self._back_translations(batch, totals), metrics)
 
-    def _priced(self, totals: list[float], rollouts: Rollouts, counts: list[int]) -> list[float]:
-        """Less for a stock opening or ending, unless the reward is the paper's or may ask for one."""
-        if self.rewards.combination != "product" or self.rewards.active_custom:
-            return totals
-        own = list(zip(rollouts.sources, rollouts.outputs, counts, strict=True))
-        everyone = team.gather(own)
-        shares = dict(zip(everyone, freshness(*zip(*everyone, strict=True)), strict=True))
-        return [total * shares[row] for total, row in zip(totals, own, strict=True)]
-
     @torch.no_grad()
     def _divergences(self, batch: Batch, samples: list[Sample]) -> list[float]:
         """Each sample's log-probability under the policy, less that under the reference."""
@@ -134,7 +130,7 @@ class Updater:
         """Each source's best rewrite, as an input from which the other policy must recover the source."""
         if not self.settings.back_translation:
             return []
-        owners = [index for index, samples in enumerate(batch.groups) for _ in samples]
+        owners = owners_in(batch.groups)
         ranked = sorted(zip(owners, totals, batch.rollouts.sources, batch.rollouts.outputs, strict=True))
         best = {owner: (x, y) for owner, _, x, y in ranked if y and y != x}.values()
         codec = self.learners[0].policy.codec
@@ -147,8 +143,11 @@ def advantages(rewards: Sequence[float], groups: Sequence[list[Sample]]) -> list
     if sum(counts) == len(groups):
         baseline = mean(team.gather(rewards))  # Exact, so that equal rewards give no advantage.
         return [reward - baseline for reward in rewards]
-    owners = [index for index, samples in enumerate(groups) for _ in samples]
-    return group_advantages(torch.tensor(rewards), torch.tensor(counts), torch.tensor(owners)).tolist()
+    return group_advantages(torch.tensor(rewards), torch.tensor(counts), torch.tensor(owners_in(groups))).tolist()
+
+
+def owners_in(groups: Sequence[list[Sample]]) -> list[int]:
+    return [index for index, samples in enumerate(groups) for _ in samples]
 
 
 def experiences(sources: Sequence[list[int]], groups: Sequence[list[Sample]], gains: list[float]) -> list[Experience]:

@@ -1,6 +1,5 @@
-"""Signs that a policy has found a way to cheat, or has collapsed, and a price on the commonest way."""
+"""Signs that a policy has found a way to cheat, or has collapsed."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
@@ -9,7 +8,6 @@ from rlstyle.logbook import DEV, Record, is_check
 from rlstyle.words import words
 
 MAX_OPENING, MIN_DIVERSITY = 0.3, 0.8
-FAIR_SHARE = 0.2
 FALL = 0.85  # Of the best quality so far. Honest training swings by a few percent.
 
 
@@ -37,23 +35,11 @@ def symptoms(scores: dict[str, float], history: Sequence[Record], first_quality:
 
 
 def _shares_of_ends(texts: Sequence[str]) -> dict[tuple[int, str], float]:
-    counts = Counter(end for text in texts for end in enumerate(_ends(text)))
+    counts = Counter(end for text in texts for end in enumerate(ends(text)))
     return {end: count / len(texts) for end, count in counts.items()}
 
 
-def freshness(sources: Sequence[str], rewrites: Sequence[str], counts: Sequence[int]) -> list[float]:
-    """For each of a batch, 1 unless it adds a first or last word that too many of the others add too.
-
-    No reward of a single rewrite can tell a fitting "Thanks." from one that is put in front of everything.
-    """
-    taken = [
-        {(side, new) for side, (old, new) in enumerate(zip(_ends(x), _ends(y), strict=True)) if new != old in words(y)}
-        for x, y in zip(sources, rewrites, strict=True)
-    ]
-    uses = Counter(end for ends, count in zip(taken, counts, strict=True) for end in [*ends] * count)
-    return [math.prod(min(1, FAIR_SHARE * sum(counts) / uses[end]) for end in ends) for ends in taken]
-
-
-def _ends(text: str) -> tuple[str, str]:
+def ends(text: str) -> tuple[str, str]:
+    """The first word and the last."""
     found = [word for word in words(text) if word.isalnum()] or [""]
     return found[0], found[-1]

@@ -1,5 +1,6 @@
 """The content reward: an edit distance in which changing style words is cheap and changing anything else is dear."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -26,10 +27,10 @@ class ContentReward:
 
     def __call__(self, rollouts: Rollouts) -> list[float]:
         parts = [slice(start, start + BATCH) for start in range(0, len(rollouts.outputs), BATCH)]
-        scores = [self._score(rollouts.sources[part], rollouts.outputs[part], rollouts.target) for part in parts]
+        scores = [self._score(rollouts.anchors[part], rollouts.outputs[part], rollouts.target) for part in parts]
         return torch.cat(scores).tolist()
 
-    def _score(self, sources: list[str], outputs: list[str], target: int) -> Tensor:
+    def _score(self, sources: Sequence[str], outputs: list[str], target: int) -> Tensor:
         # Words outside the lexicon are numbered past its end, so that two of them match only if they are the same.
         lexicon, size = self.lexicon, len(self.lexicon)
         strangers: dict[str, int] = {}

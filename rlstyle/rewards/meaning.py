@@ -47,11 +47,12 @@ class Nli:
 
 
 class MeaningReward:
-    """A rewrite must say the same as its source or, where that is what tells the styles apart, just the opposite."""
+    """A rewrite must say the same as its reference or its source or, where styles differ in that, the opposite."""
 
     def __init__(self, name: str | Path, relation: Relation) -> None:
         self.nli, self.verdict = Nli(name, is_quick=True), WANTED[relation]
 
     def __call__(self, rollouts: Rollouts) -> list[float]:
-        sources, outputs = ([normalise(text) for text in texts] for texts in (rollouts.sources, rollouts.outputs))
-        return self.nli.chances(self.verdict, sources, outputs, TEMPERATURE).prod(0).sqrt().tolist()
+        anchors, outputs = ([normalise(text) for text in texts] for texts in (rollouts.anchors, rollouts.outputs))
+        verdict: Verdict = "entailment" if rollouts.is_referenced else self.verdict
+        return self.nli.chances(verdict, anchors, outputs, TEMPERATURE).prod(0).sqrt().tolist()

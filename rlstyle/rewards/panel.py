@@ -20,6 +20,16 @@ class Rollouts:
     target: int
     round_trips: list[str] | None = None
     output_ids: list[list[int]] | None = None
+    references: Sequence[str] = ()  # People's rewrites of the sources.
+
+    @property
+    def is_referenced(self) -> bool:
+        return bool(self.references) and all(self.references)
+
+    @property
+    def anchors(self) -> Sequence[str]:
+        """What the outputs should stay close to."""
+        return self.references if self.is_referenced else self.sources
 
 
 Reward = Callable[[Rollouts], Sequence[float]]

@@ -1,0 +1,42 @@
+"""What a batch can tell about a reward that one rewrite cannot. Every list has a row for each distinct sample."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+
+from rlstyle import team
+from rlstyle.mrrl.watch import ends
+from rlstyle.rewards.panel import Rollouts
+from rlstyle.words import words
+
+FAIR_SHARE = 0.25
+POOLED = 0.25  # The batch's say in a source's scale. Without it, noise among hopeless samples would count in full.
+
+
+def priced(totals: Sequence[float], rollouts: Rollouts, counts: Sequence[int]) -> list[float]:
+    """Less for adding a first or last word that too many of the others add too.
+
+    No reward of a single rewrite can tell a fitting "Thanks." from one that is put in front of everything.
+    """
+    taken = [
+        [(side, new) for side, (old, new) in enumerate(zip(ends(x), ends(y), strict=True)) if new != old in words(y)]
+        for x, y in zip(rollouts.sources, rollouts.outputs, strict=True)
+    ]
+    draws = team.gather([added for added, count in zip(taken, counts, strict=True) for _ in range(count)])
+    uses = Counter(end for added in draws for end in added)
+    prices = [math.prod(min(1, FAIR_SHARE * len(draws) / uses[end]) for end in added) for added in taken]
+    return [total * price for total, price in zip(totals, prices, strict=True)]
+
+
+def relative(totals: Sequence[float], counts: Sequence[int], owners: Sequence[int]) -> list[float]:
+    """As multiples of what their source usually earns.
+
+    A product is tiny for a hard sentence, and so are the differences to learn from, beside an easy one's and the KL term.
+    """
+    draws: dict[int, list[float]] = {}
+    for total, count, owner in zip(totals, counts, owners, strict=True):
+        draws.setdefault(owner, []).extend([total] * count)
+    overall = fmean(team.gather([total for each in draws.values() for total in each]))
+    scales = {n: POOLED * overall + (1 - POOLED) * fmean(each) if each[1:] else overall for n, each in draws.items()}
+    return [total and total / scales[owner] for total, owner in zip(totals, owners, strict=True)]
