@@ -57,6 +57,8 @@ def measure(arguments: Namespace) -> dict[str, Any]:
                 ("sweep tiny", 2 * size["train"]): [*rlstyle, *SWEEP, "--data", data, "--out", f"{out}-sweep"],
                 ("report", 2 * size["train"]): [*rlstyle, "report", f"{out}-sweep"],
                 ("rewrite", size["rewrite"]): [*rlstyle, "rewrite", run, "--to", to, text],
+                ("rewrite --strength", size["rewrite"]): [*rlstyle, "rewrite", run, "--to", to, text, "--strength=0.5"],
+                ("score", size["rewrite"]): [*rlstyle, "score", run, text],
                 ("Rewriter.rewrite", size["rewrite"]): ["-c", API, run, text, to],
                 ("evaluate", 2 * size["evaluate"]): [*rlstyle, "evaluate", run, "--data", held_out],
                 ("ratings", size["ratings"]): [*rlstyle, "ratings", ratings],

@@ -19,7 +19,7 @@ def measure(arguments: Namespace) -> dict[str, Any]:
     """`--data` is a table of text_1, text_2 and human_score. The first text is in the run's second style."""
     if not (arguments.run and arguments.data):
         raise UserError("give --run and --data")
-    rows = list(file_rows(Path(arguments.data), Data(text_column="text_1", style_column="text_2")))
+    rows = list(file_rows(Path(arguments.data), Data(), [["text_1"], ["text_2"]]))
     rollouts = Rollouts([row["text_1"] for row in rows], [row["text_2"] for row in rows], 0)
     scores = {
         "content": ContentReward(Run.finished(arguments.run).stage("lexicon"))(rollouts),

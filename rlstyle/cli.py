@@ -43,12 +43,18 @@ def parser() -> argparse.ArgumentParser:
 
     rewrite = commands.add_parser("rewrite", help="rewrite text, a line for each line")
     rewrite.add_argument("words", nargs="*", metavar="RUN [FILE]", help="a finished run; a file, or standard input")
-    rewrite.add_argument("--to", required=True, metavar="STYLE", help="the style to write")
+    rewrite.add_argument("--to", metavar="STYLE", help="the style to write")
+    rewrite.add_argument("--strength", type=float, default=1, metavar="S", help="from 0, unchanged, to 1 (the default)")
+    rewrite.add_argument("--level", type=float, help="a point on the scale of a run that had scores")
     rewrite.add_argument("--precision", choices=["int8", "bf16", "fp32"], help="default: this machine's fastest")
     rewrite.add_argument("--json", action="store_true", help="print source, rewrite, status and scores as JSON lines")
     rewrite.add_argument("--best-of", type=int, default=1, metavar="N", help="the most rewarded of N candidates")
     rewrite.add_argument("--protect", action="append", default=[], metavar="TERM", help="keep it as it is; repeatable")
     rewrite.add_argument("--encoding", default="utf-8", help="of the input (default: utf-8, as the output is)")
+
+    score = commands.add_parser("score", help="grade the style of text, a number for each line")
+    score.add_argument("words", nargs="*", metavar="RUN [FILE]", help="a finished run; a file, or standard input")
+    score.add_argument("--encoding", default="utf-8", help="of the input (default: utf-8)")
 
     export = commands.add_parser("export", help="write each direction as a plain transformers model")
     export.add_argument("words", nargs="*", metavar="RUN DIR", help="a finished run; where to write")

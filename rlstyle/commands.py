@@ -3,9 +3,11 @@
 import json
 import sys
 from argparse import Namespace
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import asdict
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from rlstyle import tables, training
@@ -17,6 +19,7 @@ from rlstyle.files import decoded_lines, open_text, write_text
 from rlstyle.logbook import Logbook
 from rlstyle.progress import say
 from rlstyle.recipes import configured, load_config, parse_overrides, shipped
+from rlstyle.request import MAX_CHARACTERS, PASSAGES_AT_ONCE, Request
 from rlstyle.run import Run
 from rlstyle.storage import Place, place_at
 from rlstyle.sweep.folder import Sweep
@@ -77,21 +80,27 @@ def report(arguments: Namespace) -> None:
 
 
 def rewrite(arguments: Namespace) -> None:
-    if len(arguments.words) not in (1, 2):
-        raise UserError("expected RUN and at most one FILE")
-    folder, file = (*arguments.words, "-")[:2]
-    run = Run.finished(folder)
-    run.style_index(arguments.to)
-    with open_text(sys.stdin.fileno() if file == "-" else Path(file), arguments.encoding, "\n") as stream:
-        from rlstyle.rewriter import MAX_CHARACTERS, PASSAGES_AT_ONCE, Rewriter
+    asked = {name: getattr(arguments, name) for name in ("to", "strength", "level", "best_of")}
+    with _run_and_lines(arguments) as (run, lines, at_once):
+        Request.of(run.manifest()["styles"], **asked)
+        from rlstyle.rewriter import Rewriter
 
-        lines = decoded_lines(stream, "standard input" if file == "-" else file, MAX_CHARACTERS)
-        options = {"protect": arguments.protect, "best_of": arguments.best_of}
-        options["at_once"] = 1 if stream.isatty() else PASSAGES_AT_ONCE
-        for result in Rewriter(run, arguments.precision).stream(lines, arguments.to, **options):
+        rewriter = Rewriter(run, arguments.precision)
+        for result in rewriter.stream(lines, **asked, protect=arguments.protect, at_once=at_once):
             line = json.dumps(asdict(result), ensure_ascii=False) if arguments.json else result.rewrite
             sys.stdout.buffer.write(f"{line}\n".encode())
             sys.stdout.flush()
+
+
+def score(arguments: Namespace) -> None:
+    with _run_and_lines(arguments) as (run, lines, at_once):
+        from rlstyle.rewriter import Rewriter
+
+        rewriter = Rewriter(run)
+        if "grader" not in run.manifest()["stages"]:
+            say(f"the probability of {rewriter.styles[1]}, as against {rewriter.styles[0]}")
+        while batch := list(islice(lines, at_once)):
+            print(*("" if each is None else f"{each:.3f}" for each in rewriter.score(batch)), sep="\n", flush=True)
 
 
 def export(arguments: Namespace) -> None:
@@ -116,8 +125,13 @@ def evaluate(arguments: Namespace) -> None:
             run.style_index(style)
         from rlstyle.rewriter import Rewriter
 
-        systems = {str(folder): evaluation.rewrite_held_out(corpus, Rewriter(run).rewrite)} | systems
+        rewriter = Rewriter(run)
+        systems = {str(folder): evaluation.rewrite_held_out(corpus, rewriter.rewrite)} | systems
     result = evaluation.evaluate(corpus, systems, config.evaluation)
+    if run and corpus.scores:
+        from rlstyle.evaluation.dial import evaluate_dial
+
+        result.dial.update(evaluate_dial(corpus, rewriter, config.evaluation))
     if arguments.json:
         print(json.dumps(asdict(result)))
     else:
@@ -140,6 +154,18 @@ def ratings(arguments: Namespace) -> None:
         print(json.dumps(result))
     else:
         show_summary(result)
+
+
+@contextmanager
+def _run_and_lines(arguments: Namespace) -> Iterator[tuple[Run, Iterator[str], int]]:
+    """And how many lines may be read ahead."""
+    if len(arguments.words) not in (1, 2):
+        raise UserError("expected RUN and at most one FILE")
+    folder, file = (*arguments.words, "-")[:2]
+    run = Run.finished(folder)
+    with open_text(sys.stdin.fileno() if file == "-" else Path(file), arguments.encoding, "\n") as stream:
+        lines = decoded_lines(stream, "standard input" if file == "-" else file, MAX_CHARACTERS)
+        yield run, lines, 1 if stream.isatty() else PASSAGES_AT_ONCE
 
 
 def _with_text(config: Config) -> tuple[Config, Corpus]:
@@ -172,7 +198,7 @@ def _out(arguments: Namespace, title: str) -> Place:
 
 
 def _other_corpus(config: Config, folder: Path) -> Corpus:
-    return load_corpus(config.data.model_copy(update={"folder": str(folder)}))
+    return load_corpus(config.data.model_copy(update={"folder": str(folder), "scores": None}))
 
 
 def _name_and_overrides(words: list[str]) -> tuple[str | None, list[str]]:

@@ -36,6 +36,7 @@ class Data(Section):
     files: list[str] = []
     hub: str | None = None
     urls: dict[str, list[str]] = {}
+    scores: str | None = None
     encoding: str = "utf-8"
     text_column: str | None = None
     style_column: str | None = None
@@ -100,7 +101,7 @@ class Pairs(Section):
     sentences: Size = 2000
     candidates: Size = 4
     swaps: Count = 6
-    asides: Count = 3
+    asides: Count = 2
     openings: Count = 4
     keep: Annotated[float, Field(gt=0, le=1)] = 0.6
     entropy_threshold: Share = 0.9

@@ -7,6 +7,7 @@ from collections import Counter
 from pydantic import BaseModel
 
 from rlstyle.config import Data
+from rlstyle.data.scores import Scored, read_scores
 from rlstyle.data.sources import Reservoir, read_files
 from rlstyle.errors import UserError
 from rlstyle.files import digest
@@ -35,16 +36,18 @@ class Corpus(BaseModel):
     dev: list[Split]
     test: list[Split]
     pairs: list[tuple[str, str]] = []
+    scores: dict[str, Scored] = {}  # By part.
 
     def digest(self) -> str:
-        return digest(self.model_dump())
+        return digest(self.model_dump(exclude=None if self.scores else {"scores"}))
 
     def texts(self) -> list[str]:
         return [*self.train[0], *self.train[1], *(text for pair in self.pairs for text in pair)]
 
 
 def load_corpus(data: Data) -> Corpus:
-    origin, files = read_files(data)
+    scores = read_scores(data) if data.scores else {}
+    origin, files = read_files(data, scores)
     styles = sorted(name.removeprefix("train.") for name in files if name.startswith("train."))
     if len(styles) != 2:
         raise UserError(f"{origin} must hold training text for exactly two styles; found {', '.join(styles) or 'none'}")
@@ -61,7 +64,8 @@ def load_corpus(data: Data) -> Corpus:
                 if not any(split.references):
                     split.references = [[row[1 - style]] if row[1 - style] else [] for row in rows][: len(split.lines)]
 
-    corpus = Corpus(styles=styles, train=[files[f"train.{style}"].lines for style in styles], dev=dev, test=test)
+    train = [files[f"train.{style}"].lines for style in styles]
+    corpus = Corpus(styles=styles, train=train, dev=dev, test=test, scores=scores)
     _clean(corpus, pairs, data.max_words)
     return corpus
 
@@ -124,5 +128,9 @@ def _clean(corpus: Corpus, pairs: list[tuple[str, str]], max_words: int) -> None
             )
         say(f"{name}: {len(kept):,} training sentences; dropped {report}")
     corpus.pairs = [pair for pair in pairs if all(line and not fault(line) for line in pair)]
+    if scores := corpus.scores:
+        held_out |= {fingerprint(text) for text, _ in scores["dev"] + scores["test"]}
+        scores["train"] = [(text, score) for text, score in scores["train"] if fingerprint(text) not in held_out]
+        say(f"{len(scores['train']):,} scored training sentences")
     if pairs:
         say(f"{len(corpus.pairs):,} parallel pairs; dropped {len(pairs) - len(corpus.pairs):,}")

@@ -37,13 +37,13 @@ def export(run: Run, destination: Path) -> list[Path]:
         model.save_pretrained(scratch)
         tokenizer.save_pretrained(scratch)
         write_json(scratch / "output_tokens.json", sorted({*backbone.vocabulary.tokens}), None)
-        write_text(scratch / "README.md", _card(run, target))
+        write_text(scratch / "README.md", _card(run, backbone, target))
         scratch.rename(folder)
     return folders
 
 
-def _card(run: Run, target: int) -> str:
-    manifest, habits = run.manifest(), Guide.of(run).habits
+def _card(run: Run, backbone: Backbone, target: int) -> str:
+    manifest, habits = run.manifest(), Guide.of(run, lambda: backbone).habits
     base, scores = read_json(run.model / DESCRIPTION)["name"], manifest["stages"][manifest["best"]]
     form = ["lower-cased"] * habits.is_lower_cased + ["with spaces around punctuation"] * habits.is_tokenised
     return Template(files(__package__).joinpath("model_card.md").read_text(encoding="utf-8")).substitute(

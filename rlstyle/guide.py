@@ -1,23 +1,31 @@
-"""What a model keeps beside its policies, to tell what to rewrite: its text's habits, and its judges."""
+"""What a model keeps beside its policies, to tell what to rewrite and how far: its text's habits, and its judges."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+from statistics import fmean
 from tempfile import TemporaryDirectory
 
+import torch
+
 from rlstyle.corpus import Corpus
+from rlstyle.errors import UserError
 from rlstyle.files import read_text, write_text
+from rlstyle.graded.grader import SCALE, Grader
+from rlstyle.policy.backbone import Backbone
 from rlstyle.rewards.lexicon import WORDS
 from rlstyle.rewards.meaning import Nli
 from rlstyle.rewards.textcnn import WEIGHTS, StyleClassifier
 from rlstyle.run import CORPUS, Run
 from rlstyle.text.edits import edits_in_context
-from rlstyle.text.habits import Habits
+from rlstyle.text.habits import Habits, pieces_within
 
 HABITS, NLI = "habits.json", "nli"
 WRONGLY_SPARED = 0.02  # The share of dev sentences that may be taken for the other style, and so not rewritten.
 LEAST_CERTAINTY = 0.8
+SCORED_WORDS = 64  # A longer text is scored in pieces.
 
 
 @dataclass(frozen=True)
@@ -25,11 +33,12 @@ class Guide:
     habits: Habits
     classifier: StyleClassifier | None
     nli: Nli | None = None  # Only where the styles say the same.
+    grader: Grader | None = None  # Only where there were scored sentences.
 
     @staticmethod
-    def of(run: Run) -> "Guide":
+    def of(run: Run, backbone: Callable[[], Backbone]) -> "Guide":
         if (run.model / HABITS).exists():
-            return Guide._load(run.model)
+            return Guide._load(run.model, Grader(backbone(), run.model) if (run.model / SCALE).exists() else None)
         # A run from before there were guides gets as much of one as its folder still allows.
         if not (run.place / CORPUS).is_file():
             return Guide(Habits(), None)
@@ -41,16 +50,42 @@ class Guide:
             return Guide._load(Path(folder))
 
     @staticmethod
-    def _load(folder: Path) -> "Guide":
+    def _load(folder: Path, grader: Grader | None = None) -> "Guide":
         habits = Habits.model_validate_json(read_text(folder / HABITS))
-        return Guide(
-            habits,
-            StyleClassifier(folder, folder),
-            Nli(folder / NLI, is_quick=True) if (folder / NLI).exists() else None,
-        )
+        nli = Nli(folder / NLI, is_quick=True) if (folder / NLI).exists() else None
+        return Guide(habits, StyleClassifier(folder, folder), nli, grader)
 
     def probabilities(self, texts: Sequence[str], style: int) -> list[float | None]:
         return list(self.classifier.of_texts(texts, style)) if self.classifier and texts else [None] * len(texts)
+
+    def grades(self, texts: Sequence[str]) -> list[float]:
+        """Places on the run's scale or else, since probabilities bunch up at their ends, the log-odds of style 1."""
+        if self.grader:
+            return self.grader(texts)
+        if not self.classifier:
+            raise UserError("this run has lost its stages, and with them the classifier that grades text")
+        slope, offset = self.habits.calibration
+        return [slope * odds + offset for odds in self.classifier.log_odds(texts)]
+
+    def scores(self, texts: Sequence[str]) -> list[float | None]:
+        groups = [pieces_within(text, SCORED_WORDS) for text in texts]
+        grades = self.grades([piece for group in groups for piece in group])
+        found = iter(grades if self.grader else torch.tensor(grades).sigmoid().tolist())
+        return [fmean(islice(found, len(group)), list(map(len, group))) if group else None for group in groups]
+
+    def check_level(self, level: float) -> None:
+        if not self.grader:
+            raise UserError("a level needs a run that was trained with data.scores; this one takes a strength")
+        if not (scale := self.grader.scale).lowest <= level <= scale.highest:
+            raise UserError(f"this run's levels are from {scale.lowest:g} to {scale.highest:g}, not {level:g}")
+
+    def falls_short(
+        self, texts: Sequence[str], chances: Sequence[float | None], target: int, level: float | None
+    ) -> list[bool]:
+        """Whether each text, with its chance of being in the target style, has yet to reach that style or `level`."""
+        if self.grader and level is not None:
+            return [self.grader.scale.sign(target) * (level - grade) > 0 for grade in self.grader(texts)]
+        return [chance is None or chance <= self.habits.certainty[target] for chance in chances]
 
     def contradictions(self, pairs: Sequence[tuple[str, str]]) -> set[tuple[str, str]]:
         """The sources and rewrites among `pairs` in which some edit reverses the meaning."""
@@ -60,12 +95,19 @@ class Guide:
 
 
 def write_guide(folder: Path, corpus: Corpus, lexicon: Path, classifier: Path, nli: Nli | None = None) -> None:
+    from sklearn.linear_model import LogisticRegression  # Slow to import, and rewriting does not need it.
+
     if nli:
         nli.encoder.save(folder / NLI)
     shutil.copy(lexicon / WORDS, folder)
     shutil.copy(classifier / WEIGHTS, folder)
     habits, judge = Habits.of(corpus.train), StyleClassifier(folder, folder)
+    dev = [[line for line in split.lines if line] for split in corpus.dev]
     for target in (0, 1):
-        chances = sorted(judge.of_texts([line for line in corpus.dev[1 - target].lines if line], target))
+        chances = sorted(judge.of_texts(dev[1 - target], target))
         habits.certainty[target] = max(LEAST_CERTAINTY, chances[int(len(chances) * (1 - WRONGLY_SPARED))])
+    odds, styles = [[each] for each in judge.log_odds(dev[0] + dev[1])], [0] * len(dev[0]) + [1] * len(dev[1])
+    platt = LogisticRegression(class_weight="balanced").fit(odds, styles)
+    if platt.coef_.item() > 0:  # On a handful of dev sentences, chance could turn the scale round.
+        habits.calibration = platt.coef_.item(), platt.intercept_.item()
     write_text(folder / HABITS, habits.model_dump_json())

@@ -14,7 +14,7 @@ from rlstyle.errors import UserError, unknown
 from rlstyle.files import read_text
 
 SHIPPED = Path(str(files("configs")))
-SOURCES = ("data.folder", "data.files", "data.hub", "data.urls")
+SOURCES = ("data.folder", "data.files", "data.hub", "data.urls", "data.scores")
 
 S = TypeVar("S", bound=Section)
 Overrides = Sequence[tuple[str, Any]]  # Dotted keys and their values; later ones win.
@@ -60,6 +60,8 @@ def load_config(recipe: str | None, overrides: Overrides = (), data: Sequence[st
             _assign(tree, "data.folder", str((path.parent / str(folder)).resolve()))
         if isinstance(paths := flatten(tree).get("data.files"), list):
             _assign(tree, "data.files", [str((path.parent / str(each)).resolve()) for each in paths])
+        if (scores := flatten(tree).get("data.scores")) and (path.parent / str(scores)).is_file():
+            _assign(tree, "data.scores", str((path.parent / str(scores)).resolve()))
     if data:
         _assign(tree, "data", {"folder": None, "files": [], "hub": None} | _source(data))
     return configured(tree, overrides)

@@ -8,32 +8,24 @@ from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
-from typing import Literal, get_args
-from zlib import crc32
+from typing import get_args
 
 from rlstyle.errors import UserError
+from rlstyle.graded.dial import turn
 from rlstyle.guide import Guide
 from rlstyle.policy.backbone import Backbone
 from rlstyle.policy.hardware import Precision, default_device, inference_precision, supported
 from rlstyle.policy.policy import Policy, Snapshot
-from rlstyle.rewards.panel import Reward, Rollouts
+from rlstyle.request import MAX_CHARACTERS, PASSAGES_AT_ONCE, Request
+from rlstyle.rewards.panel import Reward
 from rlstyle.run import Run, policy_file
+from rlstyle.search import Outcome, Search, Status
 from rlstyle.text.cutting import passages
 from rlstyle.text.markdown import Markdown
 from rlstyle.text.passage import Passage
 from rlstyle.text.protected import Protection
 
-MAX_CHARACTERS = 100_000  # In a line.
-MAX_TOKENS = 512  # In a passage, which only unbroken junk reaches.
-PASSAGES_AT_ONCE = 2048
-FURTHER_TRIES, TEMPERATURE = 8, 0.8
-MAX_BEST_OF = 64
-
-_Way = tuple[int, float]  # Draws, and their temperature.
-GREEDY: _Way = (1, 0.0)
-
-# A line has the first of these that any of its passages has.
-Status = Literal["kept", "rewritten", "already", "unchanged", "skipped"]
+_Line = tuple[int, str, list[Passage]]  # Its number, through all documents, its text and its passages.
 
 logger = logging.getLogger(__name__)
 
@@ -44,16 +36,6 @@ class Result:
     rewrite: str
     status: Status
     scores: dict[str, float]  # The probability of the target style, "before" and "after".
-
-
-@dataclass
-class _Outcome:
-    passage: Passage
-    text: str
-    status: Status = "kept"
-    answer: str = ""  # As the policy wrote it.
-    before: float | None = None
-    after: float | None = None
 
 
 class Rewriter:
@@ -70,14 +52,25 @@ class Rewriter:
         """Open a finished run, by default in the machine's fastest precision. Weights load on first use."""
         return cls(Run.finished(folder), precision)
 
-    def rewrite(self, texts: Iterable[str], to: str, *, protect: Sequence[str] = (), best_of: int = 1) -> list[str]:
+    def rewrite(
+        self,
+        texts: Iterable[str],
+        to: str | None = None,
+        *,
+        strength: float = 1,
+        level: float | None = None,
+        protect: Sequence[str] = (),
+        best_of: int = 1,
+    ) -> list[str]:
         """One rewrite for each text, in order. A text is anything from a sentence to a Markdown document.
 
+        `strength` runs from 0, unchanged, to 1. A run that had scores also takes a `level` on their scale.
         The terms in `protect` are kept, as names, numbers and links are. A sentence for which the model finds no
         such rewrite stays as it is, with a logged warning. With `best_of`, the run's rewards choose among that many.
         """
         documents = [re.split(r"(\r?\n)", text) for text in _strings(texts)]
-        results = self._results([parts[::2] for parts in documents], to, protect, best_of)
+        request = Request.of(self.styles, to, strength, level, best_of)
+        results = self._results([parts[::2] for parts in documents], request, protect, PASSAGES_AT_ONCE)
         for parts in documents:
             parts[::2] = [result.rewrite for result in islice(results, len(parts[::2]))]
         return ["".join(parts) for parts in documents]
@@ -85,101 +78,69 @@ class Rewriter:
     def stream(
         self,
         lines: Iterable[str],
-        to: str,
+        to: str | None = None,
         *,
+        strength: float = 1,
+        level: float | None = None,
         protect: Sequence[str] = (),
         best_of: int = 1,
         at_once: int = PASSAGES_AT_ONCE,
     ) -> Iterator[Result]:
         """A result for each line of one document, in constant memory. It reads ahead by `at_once` sentences."""
-        return self._results([_strings(lines)], to, protect, best_of, at_once)
+        return self._results([_strings(lines)], Request.of(self.styles, to, strength, level, best_of), protect, at_once)
+
+    def score(self, texts: Iterable[str]) -> list[float | None]:
+        """Each text's place on the run's scale or, if it has none, its probability of being in `styles[1]`.
+
+        A long text has the mean of its parts, and a blank one None.
+        """
+        return self._guide.scores(list(_strings(texts)))
 
     def _results(
-        self,
-        documents: Iterable[Iterable[str]],
-        to: str,
-        protect: Sequence[str],
-        best_of: int,
-        at_once: int = PASSAGES_AT_ONCE,
+        self, documents: Iterable[Iterable[str]], request: Request, protect: Sequence[str], at_once: int
     ) -> Iterator[Result]:
-        if not 1 <= best_of <= MAX_BEST_OF:
-            raise UserError(f"best-of must be from 1 to {MAX_BEST_OF}, not {best_of}")
-        target, terms = self._index(to), [term.strip() for term in _strings(protect) if term.strip()]
-        protection = Protection(self._guide.habits, 1 - target, lru_cache(4096)(self._is_ordinary), terms)
-        batches = _batches(documents, protection, max(1, at_once // best_of))
-        return (result for batch in batches for result in self._finish(batch, target, best_of))
+        if request.level is not None:
+            self._guide.check_level(request.level)
+        terms = [term.strip() for term in _strings(protect) if term.strip()]
+        protection = Protection(self._guide.habits, 1 - request.targets[0], lru_cache(4096)(self._is_ordinary), terms)
+        batches = _batches(documents, protection, max(1, at_once // request.best_of))
+        return (result for batch in batches for result in self._finish(batch, request))
 
-    def _finish(self, batch: list[tuple[int, str, list[Passage]]], target: int, best_of: int) -> Iterator[Result]:
-        outcomes = iter(self._rewrite([passage for _, _, found in batch for passage in found], target, best_of))
-        for number, line, found in batch:
-            result = _result(line, list(islice(outcomes, len(found))))
+    def _finish(self, batch: list[_Line], request: Request) -> Iterator[Result]:
+        lines = [[Outcome(each, each.source, "already") for each in found] for _, _, found in batch]
+        for target in request.targets:
+            self._rewrite([each for line in lines for each in line if each.status == "already"], target, request)
+        for (number, line, _), outcomes in zip(batch, lines, strict=True):
+            result = _result(line, outcomes)
             if result.status == "kept":
                 logger.warning("line %d: a sentence is unchanged, because no rewrite kept all that it must", number)
             yield result
 
-    def _rewrite(self, found: list[Passage], target: int, best_of: int) -> list[_Outcome]:
-        """Greedily; where that loses something, with stand-ins for all that is protected; and then by sampling."""
-        guide, outcomes = self._guide, [_Outcome(each, each.source) for each in found]
-        for outcome, chance in zip(outcomes, guide.probabilities([each.shown for each in found], target), strict=True):
+    def _rewrite(self, outcomes: list[Outcome], target: int, request: Request) -> None:
+        """Settle those that have some way to go towards `target`."""
+        guide, shown = self._guide, [outcome.passage.shown for outcome in outcomes]
+        chances = guide.probabilities(shown, target)
+        wanted = guide.falls_short(shown, chances, target, request.level)
+        for outcome, chance, is_wanted in zip(outcomes, chances, wanted, strict=True):
             outcome.before = outcome.after = chance
-            if chance is not None and chance > guide.habits.certainty[target]:
-                outcome.status = "already"
-        waiting = [outcome for outcome in outcomes if outcome.status == "kept"]
-        first = [GREEDY, *[(best_of - 1, TEMPERATURE)] * (best_of > 1)]
-        for ways in (first, [GREEDY], [(FURTHER_TRIES, TEMPERATURE)]):
-            if waiting:
-                self._try(waiting, target, ways, is_reranked=best_of > 1)
-            waiting = [outcome for outcome in waiting if outcome.status == "kept"]
-            for outcome in waiting:
-                outcome.passage = outcome.passage.veiled()
-        answered = [outcome for outcome in outcomes if outcome.answer]
+            outcome.status = "already" if not is_wanted else "kept" if request.strength else "unchanged"
+        if waiting := [outcome for outcome in outcomes if outcome.status == "kept"]:
+            reranker = self._reranker if request.best_of > 1 else None
+            search = Search(self._model(target), guide, target, request.best_of, reranker)
+            search.run(waiting)
+            if request.is_partial:
+                turn(search, waiting, request.goal)
+        answered = [outcome for outcome in waiting if outcome.answer]
         chances = guide.probabilities([outcome.answer for outcome in answered], target)
         for outcome, chance in zip(answered, chances, strict=True):
             outcome.after = chance
-        return outcomes
-
-    def _try(self, outcomes: list[_Outcome], target: int, ways: list[_Way], is_reranked: bool) -> None:
-        """Settle each on its likeliest or most rewarded answer that keeps everything, if there is one."""
-        offers = [
-            (outcome, (outcome.passage.shown, answer), text)
-            for draws, temperature in ways
-            for outcome, answer in self._answers(outcomes, self._model(target), draws, temperature)
-            if (text := outcome.passage.accept(answer)) is not None
-        ]
-        reversals = self._guide.contradictions([pair for _, pair, _ in offers])
-        offers = [offer for offer in offers if offer[1] not in reversals]
-        if is_reranked and offers:
-            sources, answers = map(list, zip(*(pair for _, pair, _ in offers), strict=True))
-            rewards = self._reranker(Rollouts(sources, answers, target))
-            offers = [offers[row] for row in sorted(range(len(offers)), key=lambda row: -rewards[row])]
-        for outcome, (_, answer), text in offers:
-            if outcome.status == "kept":
-                outcome.status = "unchanged" if text == outcome.text else "rewritten"
-                outcome.text, outcome.answer = text, answer
-
-    def _answers(
-        self, outcomes: list[_Outcome], model: Snapshot, draws: int, temperature: float
-    ) -> Iterator[tuple[_Outcome, str]]:
-        """Each one's finished samples, the likeliest first."""
-        codec = model.codec
-        rows = zip(outcomes, codec.sources([outcome.passage.shown for outcome in outcomes]), strict=True)
-        fitting = [(outcome, ids) for outcome, ids in rows if len(ids) <= min(MAX_TOKENS, codec.max_positions)]
-        numbers = [crc32(outcome.passage.shown.encode()) for outcome, _ in fitting]  # The same among any neighbours.
-        groups = model.sample([ids for _, ids in fitting], draws, temperature, numbers=numbers)
-        for (outcome, _), samples in zip(fitting, groups, strict=True):
-            ranked = sorted(samples, key=lambda sample: -sample.log_prob)
-            for answer in codec.decode([sample.tokens for sample in ranked if sample.tokens[-1] == codec.end]):
-                yield outcome, answer
 
     def _is_ordinary(self, word: str) -> bool:
         return word in self._guide.habits.common or len(self._backbone.codec.tokenise([word])[0]) == 1
 
-    def _index(self, style: str) -> int:
-        return self.styles.index(style) if style in self.styles else self.run.style_index(style)
-
     @cached_property
     def _guide(self) -> Guide:
-        return Guide.of(self.run)
+        return Guide.of(self.run, lambda: self._backbone)
 
     @cached_property
     def _reranker(self) -> Reward:
@@ -204,11 +165,8 @@ def _strings(texts: Iterable[str]) -> Iterable[str]:
     return texts
 
 
-def _batches(
-    documents: Iterable[Iterable[str]], protection: Protection, at_once: int
-) -> Iterator[list[tuple[int, str, list[Passage]]]]:
-    """Lines, numbered through all documents, with their passages."""
-    batch: list[tuple[int, str, list[Passage]]] = []
+def _batches(documents: Iterable[Iterable[str]], protection: Protection, at_once: int) -> Iterator[list[_Line]]:
+    batch: list[_Line] = []
     number = size = 0
     for document in documents:
         markdown = Markdown()
@@ -225,7 +183,7 @@ def _batches(
         yield batch
 
 
-def _result(line: str, outcomes: list[_Outcome]) -> Result:
+def _result(line: str, outcomes: list[Outcome]) -> Result:
     rewrite = line
     for outcome in reversed(outcomes):
         rewrite = rewrite[: outcome.passage.start] + outcome.text + rewrite[outcome.passage.end :]

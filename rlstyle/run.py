@@ -132,7 +132,7 @@ class Run(Folder):
 
     def finish(self, stages: Place, results: dict[str, Any]) -> None:
         """Copy the chosen model out of `stages`, then mark the run as finished."""
-        names = ("backbone", "guide", results["best"])
+        names = [name for name in ("backbone", "guide", "grader", results["best"]) if name in results["stages"]]
         *whole, best = ((stages / results["stages"][name]["folder"]).pull() for name in names)
         (self.place / "model").remove()
         with (self.place / "model").writing() as model:

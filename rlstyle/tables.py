@@ -77,6 +77,8 @@ def show_report(report: Report) -> None:
     show([[f"{report.sentences} {report.split} sentences", *columns], *rows])
     for name, judge in report.judges.items():
         print(f"{name}: {judge}")
+    if report.dial:
+        show([["the dial", ""], *([name, f"{value:.3f}"] for name, value in report.dial.items())])
 
 
 def show(rows: Rows) -> None:

@@ -68,5 +68,6 @@ def describe_rewards(config: Config) -> list[str]:
         f"MIS, {rewards.mis_checkpoint}" if rewards.mis_checkpoint else f"mutual entailment, {rewards.nli_model}"
     )
     naturalness = rewards.language_model or "the infillers"
-    origins = {"naturalness": naturalness, "meaning": rewards.nli_model, "mis": round_trip, **rewards.custom}
+    origins = {"style": "the grader"} if config.data.scores else {}
+    origins |= {"naturalness": naturalness, "meaning": rewards.nli_model, "mis": round_trip, **rewards.custom}
     return [f"{name} {w:g}" + (f" ({origins[name]})" if name in origins else "") for name, w in rewards.active.items()]

@@ -20,6 +20,12 @@ def normalise(text: str) -> str:
     return " ".join(words(_SPLIT_CLITIC.sub(lambda match: match[0].strip(), text)))
 
 
+def as_prose(text: str) -> str:
+    """With ordinary spacing, whatever spacing it had."""
+    spaced = " ".join(WORD.findall(_SPLIT_CLITIC.sub(lambda match: match[0].strip(), text.replace("’", "'"))))
+    return re.sub(r" (?=n't|'\w|[.,!?;:)])", "", spaced, flags=re.IGNORECASE)
+
+
 def fingerprint(text: str) -> str:
     """Equal for lines that differ only in case, spacing and punctuation."""
     return re.sub(r"[\W_]", "", text.casefold()) or text

@@ -110,7 +110,7 @@ def test_a_sentence_opens_with_its_commonest_words():
 
 def test_an_opening_or_ending_costs_once_it_is_everywhere():
     rollouts = Rollouts(["Go now."] * 4, ["Thanks. Go now.", "Hi, go now.", "Go now. Why?", "Come on now!"], 1)
-    assert priced([1, 1, 2, 1], rollouts, [10, 1, 8, 1]) == pytest.approx([0.5, 1, 1.25, 1])
+    assert priced([1, 1, 2, 1], rollouts, [10, 1, 8, 1]) == pytest.approx([0.5**4, 1, 2 * 0.625**4, 1])
 
 
 @given(st.lists(st.floats(0.01, 1), min_size=4, max_size=4), st.floats(0.001, 10))
@@ -157,8 +157,10 @@ def test_a_swap_fits_into_its_sentence(text, replacements, expected):
 def test_asides_are_traded_for_the_other_styles():
     lexicon = Lexicon(["", " ", "ugh", "thanks", "hi"], torch.tensor([0, 0, -2, 2, 1.0]), torch.zeros(5, 1))
     lines = ["Hi, is it up?", "Is it? Thanks!", "Well, it is."] * 2 + ["Thanks Bob! It is."]
-    rewrites = Asides(lexicon, lines, 1, Random(0))("Ugh, fix it.", 20)
-    assert set(rewrites) == {"Fix it.", "Hi, fix it.", "Fix it. Thanks!"}
+    borrow = Asides(lexicon, lines, 1, Random(0))
+    assert set(borrow("Ugh, fix it.", 20, "Ugh")) == {"Fix it.", "Hi, fix it.", "Fix it. Thanks!"}
+    assert len({borrow("Fix it.", 1, f"Fix {n}")[1] for n in range(20)}) == 1
+    assert len({borrow("Fix it.", 1, f"{n} fix")[1] for n in range(20)}) == 2
 
 
 def test_a_word_gives_way_to_its_kin_in_the_other_style():

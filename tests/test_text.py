@@ -12,6 +12,7 @@ from rlstyle.config import Rewards
 from rlstyle.guide import Guide
 from rlstyle.policy.choice import Sample
 from rlstyle.rewards.meaning import Nli
+from rlstyle.text.edits import edits_in_context
 from rlstyle.text.habits import Habits
 
 SWAPS = {"bad": "good", "awful": "very nice", "rude": "kind", "really": "", "is": "is n't", "broke": "i fixed"}
@@ -121,10 +122,10 @@ def test_a_policy_that_copies_changes_no_byte(text):
 
 def test_a_later_sample_serves_if_the_greedy_one_loses_something(caplog):
     def forgetful(words, draw):
-        return swap(words[1:] if draw < 3 else words)
+        return swap(words[2:] if draw < 3 else words)
 
     assert rewrite("Marta was rude.", forgetful) == "Marta was kind."
-    results = list(rewriter(lambda words, draw: swap(words[1:])).stream(["", "Marta was rude.", "So rude."], to="new"))
+    results = list(rewriter(lambda words, draw: swap(words[2:])).stream(["", "Marta was rude.", "Oh so rude."], "new"))
     assert [(each.status, each.rewrite) for each in results] == [
         ("skipped", ""),
         ("kept", "Marta was rude."),
@@ -133,9 +134,20 @@ def test_a_later_sample_serves_if_the_greedy_one_loses_something(caplog):
     assert "line 2: a sentence is unchanged" in caplog.text
 
 
+def test_only_the_edit_that_loses_something_is_undone():
+    assert rewrite("Marta was rude.", lambda words, draw: swap(words[1:])) == "Marta was kind."
+
+
+@pytest.mark.parametrize(
+    ("rewritten", "is_read"), [("sales grew", True), ("sales never fell", True), ("Well, sales fell!", False)]
+)
+def test_only_edits_that_could_reverse_a_meaning_are_read(rewritten, is_read):
+    assert bool(edits_in_context("sales fell", rewritten)) == is_read
+
+
 def test_a_contradiction_is_rejected_however_long_its_sentence(pretrained):
     def answers(words, draw):
-        return [{"fell": "dropped" if draw == 5 else "grew"}.get(word, word) for word in words]
+        return [{"fell": "dropped" if draw == 3 else "grew"}.get(word, word) for word in words]
 
     made = rewriter(answers, Habits())
     made._guide = Guide(Habits(), None, Nli(Rewards().nli_model, is_quick=True))

@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from rlstyle.config import Data
+from rlstyle.data.scores import Scored, piles
 from rlstyle.data.tables import PARTS, SUFFIXES, Entry, file_rows, hub_rows, table_entries
 from rlstyle.errors import UserError
 from rlstyle.files import decoded_lines, open_text
@@ -43,9 +44,9 @@ class Reservoir:
         self._blanks = 0
 
 
-def read_files(data: Data) -> tuple[str, dict[str, Reservoir]]:
+def read_files(data: Data, scores: dict[str, Scored]) -> tuple[str, dict[str, Reservoir]]:
     """Where the text is from, and its lines by file name without ".txt". Large training files are sampled."""
-    origin, entries = _entries(data)
+    origin, entries = _entries(data, scores)
     files: dict[str, Reservoir] = {}
     for name, line in entries:
         if name not in files:
@@ -58,7 +59,7 @@ def read_files(data: Data) -> tuple[str, dict[str, Reservoir]]:
     return origin, files
 
 
-def _entries(data: Data) -> tuple[str, Iterator[Entry]]:
+def _entries(data: Data, scores: dict[str, Scored]) -> tuple[str, Iterable[Entry]]:
     if data.folder is not None:
         return data.folder, _folder(Path(data.folder), data)
     if data.files:
@@ -67,6 +68,8 @@ def _entries(data: Data) -> tuple[str, Iterator[Entry]]:
         return data.hub, _shortened(table_entries(hub_rows(data.hub), data, data.hub), data)
     if data.urls:
         return "data.urls", ((name, line) for name, urls in data.urls.items() for line in _download(urls))
+    if data.scores:
+        return data.scores, piles(scores)
     raise UserError("no data: give --data, or a recipe that names some")
 
 

@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from rlstyle.progress import say
 
 Row = dict[str, str]  # By lower-cased column name.
 Entry = tuple[str, str]  # A file name of the data folder without ".txt", such as "dev.formal", and a line of it.
+Wanted = Sequence[Sequence[str]]  # For each column, the names that it may have.
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet")
 TEXT_COLUMNS = ("text", "sentence", "content", "review", "comment", "message", "body")
@@ -54,7 +55,7 @@ def _roles(rows: list[Row], data: Data, origin: str) -> tuple[str, str, tuple[st
     chosen = [each.lower() for each in data.styles]
     if chosen and set(chosen) <= set(columns):
         return "", "", tuple(chosen)
-    text, style = _named(columns, data)
+    text, style = _named(columns, _usual(data))
     for setting in filter(None, (data.text_column, data.style_column)):
         if setting.lower() not in columns:
             raise unknown("column", setting, columns)
@@ -74,16 +75,17 @@ def _roles(rows: list[Row], data: Data, origin: str) -> tuple[str, str, tuple[st
     )
 
 
-def _named(columns: list[str], data: Data) -> tuple[str, str]:
-    options = (
-        [setting.lower()] if setting else usual
-        for setting, usual in ((data.text_column, TEXT_COLUMNS), (data.style_column, STYLE_COLUMNS))
-    )
-    text, style = (next((name for name in names if name in columns), "") for names in options)
-    return text, style
+def _usual(data: Data) -> Wanted:
+    settings = ((data.text_column, TEXT_COLUMNS), (data.style_column, STYLE_COLUMNS))
+    return [[setting.lower()] if setting else names for setting, names in settings]
 
 
-def file_rows(path: Path, data: Data) -> Iterator[Row]:
+def _named(columns: list[str], wanted: Wanted) -> list[str]:
+    return [next((name for name in names if name in columns), "") for names in wanted]
+
+
+def file_rows(path: Path, data: Data, wanted: Wanted = ()) -> Iterator[Row]:
+    """The header is the line with the `wanted` columns: by default, those of text and style."""
     if path.suffix.lower() == ".parquet":
         import pyarrow.parquet
 
@@ -95,7 +97,11 @@ def file_rows(path: Path, data: Data) -> Iterator[Row]:
         return
     with open_text(path, data.encoding) as stream:
         lines = decoded_lines(stream, str(path))
-        yield from _delimited(lines, path, data) if path.suffix.lower() in (".csv", ".tsv") else _json(lines, path)
+        yield from (
+            _delimited(lines, path, data, wanted or _usual(data))
+            if path.suffix.lower() in (".csv", ".tsv")
+            else _json(lines, path)
+        )
 
 
 def hub_rows(name: str) -> Iterator[Row]:
@@ -125,9 +131,9 @@ def _json(lines: Iterable[str], path: Path) -> Iterator[Row]:
                 raise UserError(f"{path}, line {number}: not a JSON object") from None
 
 
-def _delimited(lines: Iterator[str], path: Path, data: Data) -> Iterator[Row]:
+def _delimited(lines: Iterator[str], path: Path, data: Data, wanted: Wanted) -> Iterator[Row]:
     opening = list(islice(lines, ROWS_ABOVE_HEADER + 30))
-    separator, skipped, header = _find_header(opening, "\t" if path.suffix.lower() == ".tsv" else ",;\t|", data)
+    separator, skipped, header = _find_header(opening, "\t" if path.suffix.lower() == ".tsv" else ",;\t|", data, wanted)
     for number, cells in _records(chain(opening[skipped:], lines), separator, path, skipped):
         if any(cell.strip() for cell in cells[len(header) :]):
             raise UserError(f"{path}, line {number}: {len(cells)} cells under {len(header)} columns; quotes missing?")
@@ -135,14 +141,16 @@ def _delimited(lines: Iterator[str], path: Path, data: Data) -> Iterator[Row]:
             yield dict(zip(header, cells, strict=False))
 
 
-def _find_header(lines: list[str], separators: str, data: Data) -> tuple[str, int, list[str]]:
+def _find_header(lines: list[str], separators: str, data: Data, wanted: Wanted) -> tuple[str, int, list[str]]:
     """The separator, the header's line and its names: the first line to name the columns, or else to fit most rows."""
     best: tuple[tuple[int, int, int], str, int, list[str]] = ((0, 0, 0), separators[0], 0, [])
     for separator in separators:
         table = [[cell.strip().lower() for cell in next(csv.reader([line], delimiter=separator))] for line in lines]
         for number, cells in enumerate(table[:ROWS_ABOVE_HEADER], 1):
             if sum(map(bool, cells)) > 1:
-                is_named = all(_named(cells, data)) or bool(data.styles and {*map(str.lower, data.styles)} <= {*cells})
+                is_named = all(_named(cells, wanted)) or bool(
+                    data.styles and {*map(str.lower, data.styles)} <= {*cells}
+                )
                 fitting = sum(len(row) == len(cells) for row in table[number:])
                 best = max(best, ((is_named, 0 if is_named else fitting + 1, -number), separator, number, cells))
     return best[1:]

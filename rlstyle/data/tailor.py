@@ -52,6 +52,9 @@ def _derive(config: Config, corpus: Corpus) -> dict[str, Any]:
         # A classifier that is seldom sure moves little with each edit, so its say is raised.
         more = 10 * (0.9 - max(accuracy, 0.7))
         settings |= {f"rewards.weights.{n}": round(PRESETS["default"][1][n] + more, 1) for n in ("style", "residue")}
+    if corpus.scores:
+        # Any move along the scale is worth learning, and a clause need not reach the other style.
+        settings |= {"filter.style_threshold": 0.55, "rewards.weights.residue": 0}
     if fmean(word in ENGLISH for word in everything) < LEAST_ENGLISH:
         settings |= {"rewards.language_model": None, "rewards.meaning": None}  # The default models read only English.
     return settings

@@ -1,7 +1,7 @@
 """Rewrites of a corpus's test set, scored beside a copy of the input."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from rlstyle.config import Evaluation
@@ -21,6 +21,7 @@ class Report:
     sentences: int
     judges: dict[str, str]
     systems: dict[str, dict[str, float]]
+    dial: dict[str, float] = field(default_factory=dict)  # For a run with scores.
 
 
 def held_out(corpus: Corpus) -> tuple[str, list[Split]]:

@@ -21,7 +21,7 @@ MEASURES = ["spearman", "kendall"]
 
 def read_ratings(path: Path, encoding: str) -> pd.DataFrame:
     """A row for each rating. Rows with a blank score, as in a half-filled sheet, are left out."""
-    rows = file_rows(path, Data(text_column="item", style_column="worker", encoding=encoding))
+    rows = file_rows(path, Data(encoding=encoding), [["item"], ["worker"]])
     table = pd.DataFrame(rows, dtype=str).fillna("").map(lambda cell: unescaped(cell.strip()))
     if missing := [name for name in ("item", "worker", "score") if name not in table]:
         raise UserError(f"{path} has no column {missing[0]!r} with rows under it; it needs item, worker and score")

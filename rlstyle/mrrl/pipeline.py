@@ -6,6 +6,8 @@ from pathlib import Path
 from rlstyle.config import Fit
 from rlstyle.errors import UserError
 from rlstyle.files import read_json, write_json
+from rlstyle.graded.cues import cued_pairs
+from rlstyle.graded.grader import Grader
 from rlstyle.guide import write_guide
 from rlstyle.logbook import Log, dev_record
 from rlstyle.mrrl.dev import measure, rated
@@ -14,6 +16,7 @@ from rlstyle.mrrl.pairs import Pair, select_pairs, write_candidates
 from rlstyle.mrrl.pseudo import PAIRS, make_pseudo_pairs
 from rlstyle.mrrl.reinforce import reinforce
 from rlstyle.mrrl.scorers import prepare_scorers
+from rlstyle.mrrl.watch import symptoms
 from rlstyle.policy.learner import Example
 from rlstyle.progress import say
 from rlstyle.rewards.meaning import Nli
@@ -32,7 +35,8 @@ def train(job: Job, judges: Scorers | None = None) -> Stage:
     models: list[Stage] = []
 
     def best() -> Stage:
-        return max(models, key=lambda stage: stage.summary["score"])
+        is_watched = not config.rewards.active_custom
+        return max(models, key=lambda stage: (not (is_watched and symptoms(stage.summary)), stage.summary["score"]))
 
     def supervise(name: str, pairs: list[list[Pair]], settings: Fit) -> None:
         custom = {name: config.rewards.custom[name] for name in config.rewards.active_custom}
@@ -42,6 +46,8 @@ def train(job: Job, judges: Scorers | None = None) -> Stage:
         models.append(stage := job.train(name, inputs, work))
         # Rated outside the stage, which runs with other reward weights can then share.
         stage.summary.update(rated(stage.summary, config.rewards))
+        if signs := symptoms(stage.summary):
+            say(f"{name}: the policies may be cheating: {'; '.join(signs)}")
         job.log(Log(name, [dev_record(stage.summary)]))
 
     def improve(name: str, steps: int) -> None:
@@ -89,8 +95,11 @@ def _warmup_pairs(job: Job, scorers: Scorers) -> list[list[Pair]]:
 
 def _supervise(folder: Path, job: Job, judges: Scorers, name: str, pairs: list[list[Pair]], settings: Fit) -> Summary:
     def examples(target: int) -> list[Example]:
-        sources = job.backbone.codec.sources([source for source, _ in pairs[target]])
-        return list(zip(sources, job.backbone.codec.targets([rewrite for _, rewrite in pairs[target]]), strict=True))
+        rows, codec = pairs[target], job.backbone.codec
+        if job.corpus.scores:
+            grader = Grader(job.backbone, job.stages.done["grader"].folder)
+            rows = rows + cued_pairs(rows, target, grader, job.stages.random)
+        return list(zip(codec.sources([x for x, _ in rows]), codec.targets([y for _, y in rows]), strict=True))
 
     policies, losses = job.fit_policies(folder, name, examples, settings)
     measures, samples = measure(job, judges, policies)

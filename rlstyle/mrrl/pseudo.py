@@ -10,7 +10,7 @@ from rlstyle.mrrl.job import Job, Scorers
 from rlstyle.mrrl.masking import choose_masks, openings, pieces
 from rlstyle.mrrl.pairs import select_pairs, write_candidates
 from rlstyle.mrrl.scorers import make_infillers
-from rlstyle.mrrl.swaps import Swapper
+from rlstyle.mrrl.swaps import Swapper, recasing
 from rlstyle.mrrl.tagger import lexicon_tags, train_and_tag, word_states
 from rlstyle.rewards.lexicon import Lexicon
 from rlstyle.rewards.textcnn import StyleClassifier
@@ -71,7 +71,10 @@ def _infill(folder: Path, job: Job, tags: Stage) -> Summary:
             borrow = Asides(lexicon, job.corpus.train[1 - style], 1 - style, job.stages.random)
             for x, ys in rows.items():
                 for version in filter(None, [x, *reopened.get(x, [])]):
-                    ys += [version, *borrow(version, settings.asides)]
+                    ys += [version, *borrow(version, settings.asides, x)]
+        if job.corpus.scores:  # Only the grader reads case.
+            recase = recasing(job.corpus.train, 1 - style)
+            rows = {x: [recase(x), *map(recase, ys[::2]), *ys[1::2]] for x, ys in rows.items()}
         refills = fill(masked, style, 1) if settings.variant == "extended" else {}
         twins = [(refill, rows[x]) for x, own in refills.items() for refill in own if refill != x]
         return [(x, ys) for x, ys in [*rows.items(), *twins] if ys]

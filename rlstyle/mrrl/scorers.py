@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 import torch
 
 from rlstyle.config import TINY
+from rlstyle.graded.grader import train_grader
 from rlstyle.logbook import Log
 from rlstyle.mrrl.infill import infilling_examples
 from rlstyle.mrrl.job import Job, Scorers
@@ -22,6 +23,8 @@ from rlstyle.rewards.textcnn import StyleClassifier, train_classifier
 from rlstyle.stages import Stage, Summary
 from rlstyle.storage import place_at
 from rlstyle.tiny import make_tiny_bart, make_tiny_nli
+
+GRADED_SENTENCES = 300  # Of each style, to find where on the scale it lies.
 
 
 def prepare_scorers(job: Job) -> Scorers:
@@ -43,6 +46,8 @@ def prepare_scorers(job: Job) -> Scorers:
     lexicon = run("lexicon", [backbone], partial(_lexicon, job=job))
     classifier = run("classifier", [lexicon, config.classifier], partial(_classifier, job=job, lexicon=lexicon))
     inputs = [classifier, job.checkpoint_inputs("language_model")]
+    if job.corpus.scores:
+        inputs.append(run("grader", [backbone, model.precision], partial(_grader, job=job)))
     if rewards.meaning:
         asked = [classifier, rewards.meaning, job.checkpoint_inputs("nli_model")]
         inputs.append(run("relation", asked, partial(find_relation, job=job)))
@@ -89,6 +94,11 @@ def _classifier(folder: Path, job: Job, lexicon: Stage) -> Summary:
     train_classifier(folder, Lexicon.load(lexicon.folder), job.corpus.train, lines, job.config.classifier)
     classifier = StyleClassifier(lexicon.folder, folder)
     return {"dev_accuracy": 100 * fmean(p > 0.5 for style in (0, 1) for p in classifier.of_texts(lines[style], style))}
+
+
+def _grader(folder: Path, job: Job) -> Summary:
+    piles = [job.sentences(style, GRADED_SENTENCES) for style in (0, 1)]
+    return {"dev_spearman": train_grader(folder, job.backbone, job.corpus.scores, piles)}
 
 
 def _infillers(folder: Path, job: Job, lexicon: Stage) -> Summary:

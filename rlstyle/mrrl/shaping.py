@@ -11,6 +11,7 @@ from rlstyle.rewards.panel import Rollouts
 from rlstyle.words import words
 
 FAIR_SHARE = 0.25
+STEEPNESS = 4  # A stock phrase can raise a product tenfold, so a price in proportion would be paid gladly.
 POOLED = 0.25  # The batch's say in a source's scale. Without it, noise among hopeless samples would count in full.
 
 
@@ -26,13 +27,13 @@ def priced(totals: Sequence[float], rollouts: Rollouts, counts: Sequence[int]) -
     draws = team.gather([added for added, count in zip(taken, counts, strict=True) for _ in range(count)])
     uses = Counter(end for added in draws for end in added)
     prices = [math.prod(min(1, FAIR_SHARE * len(draws) / uses[end]) for end in added) for added in taken]
-    return [total * price for total, price in zip(totals, prices, strict=True)]
+    return [total * price**STEEPNESS for total, price in zip(totals, prices, strict=True)]
 
 
 def relative(totals: Sequence[float], counts: Sequence[int], owners: Sequence[int]) -> list[float]:
     """As multiples of what their source usually earns.
 
-    A product is tiny for a hard sentence, and so are the differences to learn from, beside an easy one's and the KL term.
+    A hard sentence's products are tiny, so an easy one's, or the KL term, would drown their differences.
     """
     draws: dict[int, list[float]] = {}
     for total, count, owner in zip(totals, counts, owners, strict=True):

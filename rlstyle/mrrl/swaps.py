@@ -4,9 +4,10 @@ An infiller never sees the word that it replaces, so it seldom finds the antonym
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import cache
 from random import Random
+from statistics import fmean
 
 from rlstyle.rewards.lexicon import UNKNOWN, Lexicon
 from rlstyle.words import WORD, words
@@ -42,6 +43,12 @@ class Swapper:
         scores = vectors @ vectors[self.lexicon.index.get(word, UNKNOWN)] + self.bonus
         best, numbers = scores.topk(min(KIN, len(scores)))
         return [self.lexicon.words[number].strip() for number in numbers], (best / TEMPERATURE).softmax(0).tolist()
+
+
+def recasing(train: list[list[str]], target: int) -> Callable[[str], str]:
+    """Lower case for the style whose sentences more often open in it, and a first capital for the other."""
+    shares = [fmean(line[0].islower() for line in lines) for lines in train]
+    return str.lower if shares[target] > shares[1 - target] else lambda text: text[:1].upper() + text[1:]
 
 
 def edited(text: str, replacements: dict[int, str]) -> str:

@@ -8,6 +8,7 @@ import torch
 
 from rlstyle import team
 from rlstyle.config import Rewards, Rl
+from rlstyle.graded.cues import cued
 from rlstyle.mrrl.prompts import Prompt
 from rlstyle.mrrl.shaping import priced, relative
 from rlstyle.policy.choice import Sample
@@ -70,7 +71,7 @@ class Updater:
         policy, reverse = self.learners[target].policy, self.learners[1 - target].policy
         codec, draws = policy.codec, self.settings.samples
         numbers, prompts = team.share(range(len(prompts))), list(team.share(prompts))
-        sources, tape = codec.sources([prompt.text for prompt in prompts]), Tape()
+        sources, tape = codec.sources([cued(prompt.text, prompt.steps) for prompt in prompts]), Tape()
         groups = policy.sample(sources, draws, seed=(*seed, 0), tape=tape, numbers=numbers)
         output_ids = [sample.tokens for samples in groups for sample in samples]
         outputs, returns, round_trips = codec.decode(output_ids), [], None
@@ -81,8 +82,8 @@ class Updater:
             returns = [(y, back) for y, (back,) in zip(halfway, ways_back, strict=True)]
             round_trips = codec.decode([back.tokens for _, back in returns])
         repeated = [prompt for prompt, samples in zip(prompts, groups, strict=True) for _ in samples]
-        texts, references = map(list, zip(*repeated, strict=True))
-        rollouts = Rollouts(texts, outputs, target, round_trips, output_ids, references)
+        texts, references, steps = map(list, zip(*repeated, strict=True))
+        rollouts = Rollouts(texts, outputs, target, round_trips, output_ids, references, steps)
         return Batch(sources, groups, rollouts, returns, self.panel.submit(self.rewards.active, rollouts), tape)
 
     def _judge(self, batch: Batch) -> Lessons:

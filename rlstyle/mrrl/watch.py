@@ -18,7 +18,7 @@ def variety(sources: Sequence[str], rewrites: Sequence[str], real: Sequence[str]
     return {"opening": max(0.0, excess), "diversity": len(set(rewrites)) / len(set(sources))}
 
 
-def symptoms(scores: dict[str, float], history: Sequence[Record], first_quality: float) -> list[str]:
+def symptoms(scores: dict[str, float], history: Sequence[Record] = (), first_quality: float = 0) -> list[str]:
     """What is wrong at a dev check, given the stage's earlier records and the quality that it began with."""
     rewards = [record["reward"] for record in history if "reward" in record]
     third = max(1, len(rewards) // 3)

@@ -19,6 +19,7 @@ from rlstyle.sweep.space import Range
 MEASURES = ["accuracy", "bleu", "content", "naturalness"]
 TRADE_OFF = {"content": "content kept", "accuracy": "style accuracy, %"}
 FEWEST_TO_CORRELATE = 3
+LADDERS = 3  # For each style.
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ def _run(run: Run) -> Iterator[Section]:
     if log.samples:
         label = chosen or _label(log.samples[-1])
         yield _rewrites([sample for sample in log.samples if _label(sample) == label], f"Dev sentences, at {label}.")
+    yield from _ladders(run)
 
 
 def _sweep(sweep: Sweep) -> Iterator[Section]:
@@ -93,6 +95,7 @@ def _sweep(sweep: Sweep) -> Iterator[Section]:
 
     if (run := Run(sweep.place / BEST)).exists() and run.is_finished():
         yield _rewrites(tables.best_samples(run), "Dev sentences, by the best trial.")
+        yield from _ladders(run)
         updates = pd.DataFrame([record for record in Log.read(run.place).metrics if "reward" in record])
         yield from _learning(updates, "The best trial's reinforcement learning")
         yield _stages(run, "The best trial's stages")
@@ -131,6 +134,21 @@ def _correlations(records: pd.DataFrame, over: str) -> Iterator[Section]:
 
 def _rewrites(samples: list[Record], note: str) -> Section:
     return Section("Rewrites", note, diffs=[(s["to"], word_diff(s["source"], s["rewrite"])) for s in samples])
+
+
+def _ladders(run: Run) -> Iterator[Section]:
+    if "grader" not in run.manifest().get("stages", {}):
+        return
+    from rlstyle.graded.ladders import STRENGTHS, ladders  # Only this section needs a model.
+    from rlstyle.rewriter import Rewriter
+
+    rewriter, samples, diffs = Rewriter(run), tables.best_samples(run) or Log.read(run.place).samples, []
+    for style in rewriter.styles:
+        sources = [sample["source"] for sample in samples if sample["to"] == style][:LADDERS]
+        for ladder in zip(*ladders(rewriter, sources, style), strict=True):
+            rungs = zip(STRENGTHS, ladder, rewriter.score(ladder), strict=True)
+            diffs += [(f"{style}, {at:g}: {grade:.1f}", word_diff(ladder[0], text)) for at, text, grade in rungs]
+    yield Section("Ladders", "Dev sentences at each strength, with their grades.", diffs=diffs)
 
 
 def _label(record: Record) -> str:

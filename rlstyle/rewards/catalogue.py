@@ -10,6 +10,7 @@ from rlstyle.rewards.bleurt import Bleurt
 from rlstyle.rewards.content import ContentReward
 from rlstyle.rewards.custom import CustomReward
 from rlstyle.rewards.fluency import Fluency
+from rlstyle.rewards.level import LevelReward
 from rlstyle.rewards.meaning import MeaningReward
 from rlstyle.rewards.mis import RoundTripReward
 from rlstyle.rewards.naturalness import NaturalnessReward
@@ -30,6 +31,8 @@ class Catalogue:
     def loader(self, name: str) -> RewardLoader:
         rewards = self.config.rewards
         match name:
+            case "style" if "grader" in self.stages:
+                return RewardLoader(LevelReward, (*self._places("backbone", "grader"), self.config.model.precision))
             case "style":
                 return RewardLoader(StyleClassifier, self._places("lexicon", "classifier"))
             case "residue":

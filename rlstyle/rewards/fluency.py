@@ -1,6 +1,5 @@
 """Fluency by a pretrained language model: the default naturalness reward and, with another model, a judge."""
 
-import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -12,7 +11,7 @@ from rlstyle.policy.ragged import round_up, visibility
 from rlstyle.policy.trie import Trie
 from rlstyle.pretrained import load_pretrained
 from rlstyle.rewards.panel import Rollouts
-from rlstyle.words import normalise, words
+from rlstyle.words import as_prose, words
 
 MAX_TOKENS = 256
 SHORT_SENTENCE = 12  # Words.
@@ -47,7 +46,8 @@ class Fluency:
     def _log_probs(self, texts: Sequence[str]) -> dict[str, list[float]]:
         trees: list[tuple[Trie, list[Walk]]] = []
         for text in sorted(set(texts)):
-            tokens = self.tokenizer.encode(_as_prose(text), add_special_tokens=False)[:MAX_TOKENS]
+            prose = as_prose(text.replace("`", "'")).capitalize() or "."  # Near to what the model was trained on.
+            tokens = self.tokenizer.encode(prose, add_special_tokens=False)[:MAX_TOKENS]
             if not trees or len(trees[-1][0]) > TREE_TOKENS:
                 trees.append((Trie(), []))
             trie, walks = trees[-1]
@@ -74,8 +74,3 @@ class Fluency:
             log_probs = rows[: len(trie)].float().log_softmax(-1)
             found |= {text: log_probs[nodes, tokens].tolist() for text, tokens, nodes in walks}
         return found
-
-
-def _as_prose(text: str) -> str:
-    """One spelling for every text, and near to what the model was trained on."""
-    return re.sub(r" (?=n't|'\w|[.,!?;:)])", "", normalise(text)).capitalize() or "."

@@ -17,6 +17,7 @@ Verdict = Literal["entailment", "contradiction"]
 WANTED: dict[Relation, Verdict] = {"same": "entailment", "opposite": "contradiction"}
 # Untempered, nearly any changed word is a sure contradiction, and an antonym earns no more than that.
 TEMPERATURE = 4
+DOUBT = 0.1
 
 
 class Nli:
@@ -33,17 +34,28 @@ class Nli:
         self, verdict: Verdict, firsts: Sequence[str], seconds: Sequence[str], temperature: float = 1
     ) -> Tensor:
         """The verdict's probability for each pair as given and swapped: [2, pairs]."""
-        if verdict not in self.labels:
-            raise UserError(f"{self.name} has no label {verdict!r}; name another model, or set rewards.meaning=null")
-        return (self.encoder.both_ways(firsts, seconds) / temperature).softmax(2)[:, :, self.labels[verdict]]
+        return (self.encoder.both_ways(firsts, seconds) / temperature).softmax(2)[:, :, self._label(verdict)]
 
     def mutual_entailment(self, firsts: Sequence[str], seconds: Sequence[str]) -> list[float]:
         """It stands in for MIS, and is never reported as MIS."""
         return self.chances("entailment", firsts, seconds).prod(0).tolist()
 
     def contradict(self, pairs: Sequence[tuple[str, str]]) -> list[bool]:
-        firsts, seconds = ([normalise(text) for text in texts] for texts in zip(*pairs, strict=True))
-        return (self.chances("contradiction", firsts, seconds).mean(0) > 0.5).tolist()
+        """By the mean of both orders. The second is read only where the first leaves some doubt."""
+
+        def chances(rows: Sequence[tuple[str, str]]) -> Tensor:
+            texts = ([normalise(text) for text in side] for side in zip(*rows, strict=True))
+            return self.encoder(*texts).softmax(1)[:, self._label("contradiction")]
+
+        totals = chances(pairs)
+        if doubtful := (totals > DOUBT).nonzero()[:, 0].tolist():
+            totals[doubtful] += chances([(pairs[row][1], pairs[row][0]) for row in doubtful])
+        return (totals > 1).tolist()
+
+    def _label(self, verdict: Verdict) -> int:
+        if verdict not in self.labels:
+            raise UserError(f"{self.name} has no label {verdict!r}; name another model, or set rewards.meaning=null")
+        return self.labels[verdict]
 
 
 class MeaningReward:

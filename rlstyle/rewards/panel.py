@@ -21,6 +21,7 @@ class Rollouts:
     round_trips: list[str] | None = None
     output_ids: list[list[int]] | None = None
     references: Sequence[str] = ()  # People's rewrites of the sources.
+    steps: Sequence[int] = ()  # How far along a scale each was asked to go. 0 is all the way.
 
     @property
     def is_referenced(self) -> bool:

@@ -43,9 +43,15 @@ class StyleClassifier:
         self.network.load_state_dict(load_file(folder / WEIGHTS))
 
     @torch.no_grad()
+    def _logits(self, rows: Sequence[list[int]]) -> Tensor:
+        return torch.cat([self.network(padded(rows[start : start + BATCH])) for start in range(0, len(rows), BATCH)])
+
     def probabilities(self, rows: Sequence[list[int]], style: int) -> Tensor:
-        logits = [self.network(padded(rows[start : start + BATCH])) for start in range(0, len(rows), BATCH)]
-        return torch.cat(logits).softmax(1)[:, style]
+        return self._logits(rows).softmax(1)[:, style]
+
+    def log_odds(self, texts: Sequence[str]) -> list[float]:
+        """Of style 1."""
+        return self._logits([self.lexicon.ids(text) for text in texts]).diff()[:, 0].tolist() if texts else []
 
     def of_texts(self, texts: Sequence[str], style: int) -> list[float]:
         rows = [self.lexicon.ids(text) for text in texts]

@@ -36,6 +36,7 @@ class Habits(BaseModel):
     common: set[str] = set()
     markers: list[set[str]] = [set(), set()]  # For each style, words that are far likelier in it.
     certainty: list[float] = [1, 1]  # For each style, the classifier's probability above which text is in it already.
+    calibration: tuple[float, float] = (1, 0)  # The slope and offset that make its log-odds true on dev text.
 
     @staticmethod
     def of(train: list[list[str]]) -> "Habits":
@@ -71,6 +72,13 @@ def script(letter: str) -> str:
 
 def tokenised(text: str) -> str:
     return JOINT.sub(" ", re.sub(r"(?<=\w)’(?=\w)", "'", text))
+
+
+def pieces_within(text: str, max_words: int) -> list[str]:
+    """The text whole if it is short, or else its sentences, cut where they are still too long."""
+    units = [text] if len(text.split()) <= max_words else sentences(text)
+    rows = [unit.split() for unit in units]
+    return [" ".join(row[at : at + max_words]) for row in rows for at in range(0, len(row), max_words)]
 
 
 def sentences(text: str) -> list[str]:
