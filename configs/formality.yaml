@@ -3,6 +3,8 @@
 data: {scores: scores.tsv}
 infiller: {steps: 120}
 # The corpus's formal asides are "However," and the like, which pad a sentence.
-pairs: {sentences: 1300, candidates: 3, asides: 0, openings: 0}
-rewards: {meaning: same, weights: {meaning: 2}}
+# Its formal words are mostly nouns, so few may be masked, and meaning must weigh more.
+pairs: {sentences: 1300, candidates: 3, asides: 0, openings: 0, mask_rate: 0.2, weights: {meaning: 3, residue: 0}}
+warmup: {steps: 160}
+rewards: {meaning: same, weights: {meaning: 3}}
 rl: {steps: 60}

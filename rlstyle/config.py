@@ -103,6 +103,7 @@ class Pairs(Section):
     swaps: Count = 6
     asides: Count = 2
     openings: Count = 4
+    weights: dict[Literal["style", "content", "naturalness", "residue", "meaning"], Weight] = {}
     keep: Annotated[float, Field(gt=0, le=1)] = 0.6
     entropy_threshold: Share = 0.9
     mask_rate: Annotated[float, Field(gt=0, le=1)] = 0.5

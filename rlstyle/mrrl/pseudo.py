@@ -23,10 +23,10 @@ def make_pseudo_pairs(job: Job, scorers: Scorers) -> Stage:
     config, run, infillers = job.config, job.stages.run, make_infillers(job)
     inputs = [job.stages.done["lexicon"], config.tagger, config.pairs.sentences, config.model.precision]
     tags = run("tagger", inputs, partial(_tag, job=job))
-    settings = config.pairs.model_dump(exclude={"keep"})
+    settings = config.pairs.model_dump(exclude={"keep", "weights"})
     inputs = [tags, infillers, job.stages.done["classifier"], job.says_the_same, settings]
     infills = run("infills", inputs, partial(_infill, job=job, tags=tags), together=True)
-    inputs = [infills, scorers.inputs, job.filter_inputs(), config.pairs.keep]
+    inputs = [infills, scorers.inputs, job.filter_inputs(), config.pairs.keep, config.pairs.weights]
     return run("pairs", inputs, partial(_select, job=job, infills=infills), together=True)
 
 
@@ -85,9 +85,12 @@ def _infill(folder: Path, job: Job, tags: Stage) -> Summary:
 
 
 def _select(folder: Path, job: Job, infills: Stage) -> Summary:
-    # Ranked by the default rewards, so that other weights leave these pairs and the warm-up as they are.
+    # Ranked by weights of their own, so that those for reinforcement learning leave these pairs and the warm-up as they are.
     candidates = read_json(infills.folder / "candidates.json")
-    config, ranking = job.config, job.config.rewards.by_default()
+    config, ranking = (
+        job.config,
+        job.config.rewards.by_default().model_copy(update={"weights": job.config.pairs.weights}),
+    )
     pairs = [select_pairs(job.panel, candidates[t], t, config.filter, ranking, config.pairs.keep) for t in (0, 1)]
     write_json(folder / PAIRS, pairs, None)
     return {"offered": sum(map(len, candidates)), "kept": sum(map(len, pairs))}
