@@ -7,4 +7,4 @@ infiller: {steps: 120}
 pairs: {sentences: 1300, candidates: 3, asides: 0, openings: 0, mask_rate: 0.2, weights: {meaning: 3, residue: 0}}
 warmup: {steps: 160}
 rewards: {meaning: same, weights: {meaning: 3}}
-rl: {steps: 60}
+rl: {steps: 60, relative: true}

@@ -3,4 +3,4 @@
 data: {aligned: true}
 pairs: {given: replace}
 warmup: {steps: 300}
-rl: {steps: 60}
+rl: {steps: 60, relative: true}

@@ -1,7 +1,7 @@
 # Shakespeare's plays and modern renderings, line for line: Xu et al. (2012), split by Jhamtani et al. (2017).
 pairs: {given: replace}
 warmup: {steps: 600, learning_rate: 0.001}
-rl: {steps: 40}
+rl: {steps: 40, relative: true}
 data:
   aligned: true
   urls:

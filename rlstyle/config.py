@@ -170,6 +170,7 @@ class Rl(Section):
     sources: Size = 16
     samples: Size = 8
     learning_rate: Rate = 5e-4
+    relative: bool = False
     kl: Weight = 0.015
     back_translation: Weight = 0.01
     ppo_passes: Size = 2

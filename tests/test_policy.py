@@ -212,7 +212,7 @@ def test_a_restricted_vocabulary_admits_only_the_sources_own_tokens():
 
 @pytest.mark.parametrize("precision", sorted({"bf16", inference_precision(default_device())} - {"fp32"}))
 def test_lower_precision_stays_close(copier, precision, monkeypatch):
-    monkeypatch.setattr(linear, "CAN_PACK", hardware.cpu_has("avx512_bf16"))
+    monkeypatch.setattr(linear, "PACKS", hardware.cpu_has("avx512_bf16"))
     sources = copier.codec.sources(TEXTS[:12])
     groups = [Group(source, [target]) for source, target in zip(sources, copier.greedy(sources), strict=True)]
     with torch.no_grad():
@@ -220,7 +220,7 @@ def test_lower_precision_stays_close(copier, precision, monkeypatch):
     assert 0 < errors.mean() < 0.02
 
 
-@pytest.mark.skipif(inference_precision(default_device()) != "int8", reason="needs VNNI")
+@pytest.mark.skipif(inference_precision(default_device()) != "int8", reason="needs AVX2")
 @pytest.mark.parametrize("floats", ["bf16", "fp32"])
 @torch.no_grad()
 def test_int8_products_are_close_and_independent_of_their_batch(floats, monkeypatch):
@@ -234,8 +234,14 @@ def test_int8_products_are_close_and_independent_of_their_batch(floats, monkeypa
     assert torch.equal(layer(x[1:2]), layer(x)[1:2])
 
 
+@pytest.mark.skipif(inference_precision(default_device()) != "int8", reason="needs AVX2")
+def test_int8_sums_do_not_saturate():
+    weight, x = torch.ones(32, 128) * torch.tensor([1, -1]).repeat(16)[:, None], torch.ones(16, 128)
+    assert torch.allclose(linear.QuantisedLinear(weight, torch.zeros(32))(x).float(), x @ weight.T, rtol=0.02)
+
+
 def test_sampler_and_learner_agree_in_bf16(monkeypatch):
-    monkeypatch.setattr(linear, "CAN_PACK", hardware.cpu_has("avx512_bf16"))
+    monkeypatch.setattr(linear, "PACKS", hardware.cpu_has("avx512_bf16"))
     policy = new_policy(precision="bf16")
     sources = policy.codec.sources(TEXTS[:8])
     samples = policy.sample(sources, 4)
@@ -246,10 +252,11 @@ def test_sampler_and_learner_agree_in_bf16(monkeypatch):
 
 @cpu_only
 def test_processors_without_packed_weights_get_the_same_samples(monkeypatch):
+    monkeypatch.setattr(linear, "PACKS", hardware.cpu_has("avx2"))
     packed = new_policy()
     sources = packed.codec.sources(TEXTS[:3])
     expected = drawn(packed.sample(sources, 4))
-    monkeypatch.setattr(linear, "CAN_PACK", False)
+    monkeypatch.setattr(linear, "PACKS", False)
     assert drawn(new_policy().sample(sources, 4)) == expected
 
 

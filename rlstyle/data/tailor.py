@@ -52,6 +52,7 @@ def _derive(config: Config, corpus: Corpus) -> dict[str, Any]:
         # A classifier that is seldom sure moves little with each edit, so its say is raised.
         more = 10 * (0.9 - max(accuracy, 0.7))
         settings |= {f"rewards.weights.{n}": round(PRESETS["default"][1][n] + more, 1) for n in ("style", "residue")}
+        settings["rl.relative"] = True
     if corpus.scores:
         # Any move along the scale is worth learning, and a clause need not reach the other style.
         settings |= {"filter.style_threshold": 0.55, "rewards.weights.residue": 0}

@@ -39,7 +39,7 @@ def measure(job: Job, judges: Scorers, policies: Sequence[Seq2Seq]) -> tuple[dic
         rows = random.Random(0).sample(usable, min(len(usable), job.config.dev.sentences))
         sources = [split.lines[row] for row in rows]
         is_paired = job.config.pairs.given == "replace" and all(split.references[row] for row in rows)
-        prompts = [Prompt(split.lines[row], *split.references[row][:is_paired]) for row in rows]
+        prompts = [Prompt(split.lines[row], split.references[row][0] if is_paired else "") for row in rows]
         results += (found := team.spread(partial(judged, target), prompts))
         varieties.append(variety(sources, [y for y, _ in found], job.corpus.train[target][:USUAL_SENTENCES]))
         references += [split.references[row] or [split.lines[row]] for row in rows]

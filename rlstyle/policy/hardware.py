@@ -29,10 +29,7 @@ def training_precision(device: torch.device) -> Precision:
 
 
 def inference_precision(device: torch.device) -> Precision:
-    """int8 needs VNNI: without it, x86 saturates intermediate sums and gives wrong products."""
-    if device.type == "cpu" and cpu_has("avx512_vnni", "avx_vnni", "amx_int8"):
-        return "int8"
-    return training_precision(device)
+    return "int8" if device.type == "cpu" and cpu_has("avx2") else training_precision(device)
 
 
 def activation_dtype(precision: Precision) -> torch.dtype:

@@ -1,6 +1,5 @@
 """Linear layers, where nearly all of the time goes."""
 
-import platform
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -9,11 +8,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from rlstyle.policy.hardware import Precision, activation_dtype
+from rlstyle.policy.hardware import Precision, activation_dtype, cpu_has
 
 Linear = Callable[[Tensor], Tensor]
 
-CAN_PACK = torch.backends.mkldnn.is_available() and platform.machine().lower() in ("x86_64", "amd64")
+PACKS = cpu_has("avx512_f")  # With narrower vectors, BLAS is as fast, and needs no second copy of the weights.
 TYPICAL_ROWS = 64
 
 
@@ -25,7 +24,7 @@ def constant_linear(weight: Tensor, bias: Tensor, precision: Precision) -> Linea
 
 
 def float_linear(weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> "PlainLinear":
-    kind = PackedLinear if weight.is_cpu and CAN_PACK else PlainLinear
+    kind = PackedLinear if weight.is_cpu and PACKS else PlainLinear
     return kind(weight.detach().to(dtype), None if bias is None else bias.detach().to(dtype))
 
 
@@ -73,9 +72,8 @@ class QuantisedLinear:
     """int8 products with a scale for each token, so that no result depends on its batch. Inference only."""
 
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        integers, scales = _quantise_rows(weight.detach().float())
+        integers, self.scales = _quantise_weights(weight.detach().float())
         self.weight = torch.ops.onednn.qlinear_prepack(integers, [TYPICAL_ROWS, weight.shape[1]])
-        self.scales = scales.flatten()
         self.zero_points = torch.zeros(len(weight), dtype=torch.long)
         self.bias = bias.detach().to(activation_dtype("int8"))
 
@@ -86,6 +84,13 @@ class QuantisedLinear:
             unsigned, 1.0, 128, self.weight, self.scales, self.zero_points, None, 1.0, 0, x.dtype, "none", [], ""
         )
         return torch.addcmul(self.bias, y, scales, out=y)
+
+
+def _quantise_weights(weight: Tensor) -> tuple[Tensor, Tensor]:
+    """Without VNNI, x86 adds the products of two neighbours in 16 bits, so their sum must fit a byte as well."""
+    pairs = F.pad(weight, (0, weight.shape[1] % 2)).unflatten(1, (-1, 2))
+    scales = torch.maximum(weight.abs().amax(1), (pairs[..., 0] + pairs[..., 1]).abs().amax(1)).clamp_min(1e-12) / 127
+    return (weight / scales[:, None]).round().to(torch.int8), scales
 
 
 def _quantise_rows(x: Tensor) -> tuple[Tensor, Tensor]:
