@@ -12,16 +12,16 @@ from typing import Any
 
 from actors.learner import run_on_learners
 from benchmarks.stock import LEARNING_RATE
+from rlstyle.job import Job
 from rlstyle.logbook import Logger
-from rlstyle.mrrl.job import Job
 from rlstyle.mrrl.prompts import draw_prompts
-from rlstyle.mrrl.scorers import prepare_scorers
 from rlstyle.mrrl.update import Updater
 from rlstyle.policy.learner import Learner
 from rlstyle.policy.policy import Policy
 from rlstyle.progress import track
 from rlstyle.rewards.panel import Panel
 from rlstyle.run import Run, policy_file
+from rlstyle.scorers import prepare_scorers
 from rlstyle.storage import place_at
 from rlstyle.training import Assignment
 

@@ -56,6 +56,16 @@ def parser() -> argparse.ArgumentParser:
     score.add_argument("words", nargs="*", metavar="RUN [FILE]", help="a finished run; a file, or standard input")
     score.add_argument("--encoding", default="utf-8", help="of the input (default: utf-8)")
 
+    unify = commands.add_parser("unify", help="mend the sentences that depart from a document's own style")
+    unify.add_argument("words", nargs="*", metavar="RUN FILE", help="a finished run; text or Markdown files")
+    action = unify.add_mutually_exclusive_group()
+    action.add_argument("--check", action="store_true", help="rewrite nothing, and exit with 1 if anything is flagged")
+    action.add_argument("--diff", action="store_true", help="print the changes, not the whole result")
+    action.add_argument("--in-place", action="store_true", help="write the result back to each file")
+    unify.add_argument("--json", action="store_true", help="print a JSON line for each finding instead")
+    unify.add_argument("--protect", action="append", default=[], metavar="TERM", help="keep it as it is; repeatable")
+    unify.add_argument("--encoding", default="utf-8", help="of the files (default: utf-8)")
+
     export = commands.add_parser("export", help="write each direction as a plain transformers model")
     export.add_argument("words", nargs="*", metavar="RUN DIR", help="a finished run; where to write")
 

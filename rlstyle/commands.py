@@ -25,6 +25,7 @@ from rlstyle.storage import Place, place_at
 from rlstyle.sweep.folder import Sweep
 from rlstyle.sweep.space import SHIPPED as SPACES
 from rlstyle.sweep.space import load_space
+from rlstyle.unify.command import unify_files
 
 
 def train(arguments: Namespace) -> None:
@@ -103,10 +104,20 @@ def score(arguments: Namespace) -> None:
             print(*("" if each is None else f"{each:.3f}" for each in rewriter.score(batch)), sep="\n", flush=True)
 
 
+def unify(arguments: Namespace) -> None:
+    if len(arguments.words) < 2:
+        raise UserError("expected RUN and at least one FILE")
+    folder, *files = arguments.words
+    if unify_files(Run.finished(folder), list(map(Path, files)), arguments) and arguments.check:
+        sys.exit(1)
+
+
 def export(arguments: Namespace) -> None:
     if len(arguments.words) != 2:
         raise UserError("expected RUN and DIR")
     run = Run.finished(arguments.words[0])
+    if run.method != "mrrl":
+        raise UserError(f"transformers cannot run a {run.method} model; ship run.json and model/, and use Rewriter")
     from rlstyle.export import export
 
     print(*export(run, Path(arguments.words[1])), sep="\n")
@@ -121,17 +132,25 @@ def evaluate(arguments: Namespace) -> None:
     corpus = run.corpus() if run and not arguments.data else _other_corpus(config, arguments.data)
     systems = {str(path): evaluation.read_outputs(path, corpus) for path in arguments.outputs}
     if run:
-        for style in corpus.styles:
-            run.style_index(style)
+        if corpus.styles != (styles := run.manifest()["styles"]):
+            raise UserError(f"the data has the styles {', '.join(corpus.styles)}, and the run {', '.join(styles)}")
         from rlstyle.rewriter import Rewriter
 
         rewriter = Rewriter(run)
         systems = {str(folder): evaluation.rewrite_held_out(corpus, rewriter.rewrite)} | systems
     result = evaluation.evaluate(corpus, systems, config.evaluation)
+    if run:
+        from rlstyle.evaluation.documents import evaluate_documents
+
+        result.documents.update(evaluate_documents(corpus, rewriter.guide))
     if run and corpus.scores:
         from rlstyle.evaluation.dial import evaluate_dial
 
         result.dial.update(evaluate_dial(corpus, rewriter, config.evaluation))
+    if run and run.method == "flow":
+        from rlstyle.evaluation.latent import evaluate_latent
+
+        result.latent.update(evaluate_latent(corpus, rewriter.editor, next(iter(systems.values()))))
     if arguments.json:
         print(json.dumps(asdict(result)))
     else:
@@ -198,7 +217,7 @@ def _out(arguments: Namespace, title: str) -> Place:
 
 
 def _other_corpus(config: Config, folder: Path) -> Corpus:
-    return load_corpus(config.data.model_copy(update={"folder": str(folder), "scores": None}))
+    return load_corpus(config.data.model_copy(update={"folder": str(folder), "scores": None, "unlabelled": None}))
 
 
 def _name_and_overrides(words: list[str]) -> tuple[str | None, list[str]]:

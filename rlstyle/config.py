@@ -14,8 +14,8 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Combination = Literal["product", "sum"]
 Relation = Literal["same", "opposite"]  # Of a sentence's meaning to that of its rewrite.
 
-BUILT_IN_REWARDS = ("style", "content", "naturalness", "residue", "meaning", "asr", "mis")
-SMALL_REWARDS = ("style", "content", "residue", "asr")  # They are quick on a CPU.
+BUILT_IN_REWARDS = ("style", "content", "naturalness", "residue", "meaning", "asr", "mis", "flow")
+SMALL_REWARDS = ("style", "content", "residue", "asr", "flow")  # They are quick on a CPU.
 HARDWARE_KEYS = ("learners", "gpus", "actors")  # They decide where a run trains, not what it learns.
 TINY = "tiny"  # In place of a checkpoint's name: a very small model, made on the spot.
 
@@ -37,6 +37,7 @@ class Data(Section):
     hub: str | None = None
     urls: dict[str, list[str]] = {}
     scores: str | None = None
+    unlabelled: str | None = None
     encoding: str = "utf-8"
     text_column: str | None = None
     style_column: str | None = None
@@ -184,6 +185,34 @@ class Distill(Fit):
     rl_steps: Count = 100
 
 
+class Denoising(Fit):
+    steps: Count = 4000
+    epochs: Rate = 30
+    batch_size: Size = 64
+    learning_rate: Rate = 2e-3
+    vocabulary: Size = 8000
+    width: Annotated[int, Field(gt=0, multiple_of=8)] = 256
+    layers: Size = 3
+    noise: Annotated[float, Field(ge=0, le=0.5)] = 0.35
+
+
+class Flow(Fit):
+    steps: Count = 400
+    epochs: Rate = 12
+    batch_size: Size = 256
+    learning_rate: Rate = 3e-3
+    depth: Count = 1
+    beta: Rate = 1
+    pretraining: Count = 0
+    seed: Count = 0
+
+
+class Edit(Section):
+    alpha: Annotated[float, Field(ge=0, le=2)] | None = None
+    steps: Size = 10
+    confidence: Share = 0.8
+
+
 class Dev(Section):
     sentences: Size = 200
     every: Size = 20
@@ -202,6 +231,7 @@ class Actor(Section):
 
 
 class Config(Section):
+    method: Literal["mrrl", "flow"] = "mrrl"
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     learners: Size = 1
     gpus: Share | None = None
@@ -218,6 +248,9 @@ class Config(Section):
     rewards: Rewards = Rewards()
     rl: Rl = Rl()
     distill: Distill = Distill()
+    autoencoder: Denoising = Denoising()
+    flow: Flow = Flow()
+    edit: Edit = Edit()
     dev: Dev = Dev()
     evaluation: Evaluation = Evaluation()
 
@@ -225,6 +258,12 @@ class Config(Section):
     def _check_baseline(self) -> Self:
         if self.rl.sources == self.rl.samples == 1:
             raise ValueError("rl.sources and rl.samples are both 1, which leaves nothing to compare a sample with")
+        return self
+
+    @model_validator(mode="after")
+    def _check_method(self) -> Self:
+        if self.method == "flow" and (self.data.scores or self.rewards.active_custom):
+            raise ValueError("method=flow learns from neither data.scores nor custom rewards")
         return self
 
     @model_validator(mode="after")
@@ -240,6 +279,8 @@ class Config(Section):
     @property
     def scorers(self) -> list[str]:
         """All that a run asks for scores."""
+        if self.method == "flow":
+            return self.rewards.standing
         return list(dict.fromkeys([*self.rewards.standing, *self.rewards.active, self.filter.content_scorer]))
 
     def policy_rate(self, rate: float) -> float:

@@ -37,9 +37,11 @@ class Corpus(BaseModel):
     test: list[Split]
     pairs: list[tuple[str, str]] = []
     scores: dict[str, Scored] = {}  # By part.
+    unlabelled: list[str] = []
 
     def digest(self) -> str:
-        return digest(self.model_dump(exclude=None if self.scores else {"scores"}))
+        """Of all but the unlabelled text, which few stages read."""
+        return digest(self.model_dump(exclude={"unlabelled"} if self.scores else {"unlabelled", "scores"}))
 
     def texts(self) -> list[str]:
         return [*self.train[0], *self.train[1], *(text for pair in self.pairs for text in pair)]
@@ -65,7 +67,7 @@ def load_corpus(data: Data) -> Corpus:
                     split.references = [[row[1 - style]] if row[1 - style] else [] for row in rows][: len(split.lines)]
 
     train = [files[f"train.{style}"].lines for style in styles]
-    corpus = Corpus(styles=styles, train=train, dev=dev, test=test, scores=scores)
+    corpus = Corpus(styles=styles, train=train, dev=dev, test=test, scores=scores, unlabelled=_lines(files, "lm"))
     _clean(corpus, pairs, data.max_words)
     return corpus
 
@@ -128,6 +130,9 @@ def _clean(corpus: Corpus, pairs: list[tuple[str, str]], max_words: int) -> None
             )
         say(f"{name}: {len(kept):,} training sentences; dropped {report}")
     corpus.pairs = [pair for pair in pairs if all(line and not fault(line) for line in pair)]
+    if corpus.unlabelled:
+        corpus.unlabelled = [line for line in dict.fromkeys(corpus.unlabelled) if not fault(line)]
+        say(f"{len(corpus.unlabelled):,} unlabelled sentences")
     if scores := corpus.scores:
         held_out |= {fingerprint(text) for text, _ in scores["dev"] + scores["test"]}
         scores["train"] = [(text, score) for text, score in scores["train"] if fingerprint(text) not in held_out]

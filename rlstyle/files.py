@@ -6,19 +6,23 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from shutil import copymode
 from typing import Any, TextIO
 
 from rlstyle.errors import UserError
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """With an `encoding`, exactly as it is stored: line ends and a byte order mark stay."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return path.read_bytes().decode(encoding) if encoding else path.read_text(encoding="utf-8-sig")
+    except LookupError:
+        raise UserError(f"unknown encoding {encoding!r}") from None
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{path}, line {line}: not UTF-8 text") from None
+        raise UserError(f"{path}, line {line}: not {(encoding or 'utf-8').upper()} text") from None
 
 
 def open_text(file: Path | int, encoding: str, newline: str | None = None) -> TextIO:
@@ -63,6 +67,9 @@ def read_records(path: Path) -> list[dict[str, Any]]:
 def write_bytes(path: Path, content: bytes | memoryview) -> None:
     scratch = path.with_name(f".{path.name}.partial")
     try:
+        scratch.touch()
+        if path.exists():
+            copymode(path, scratch)
         scratch.write_bytes(content)
         flush(scratch)
     except OSError as error:

@@ -21,6 +21,7 @@ from rlstyle.rewards.textcnn import WEIGHTS, StyleClassifier
 from rlstyle.run import CORPUS, Run
 from rlstyle.text.edits import edits_in_context
 from rlstyle.text.habits import Habits, pieces_within
+from rlstyle.unify.outliers import alarm_for
 
 HABITS, NLI = "habits.json", "nli"
 WRONGLY_SPARED = 0.02  # The share of dev sentences that may be taken for the other style, and so not rewritten.
@@ -60,8 +61,9 @@ class Guide:
 
     def grades(self, texts: Sequence[str]) -> list[float]:
         """Places on the run's scale or else, since probabilities bunch up at their ends, the log-odds of style 1."""
-        if self.grader:
-            return self.grader(texts)
+        return self.grader(texts) if self.grader else self.log_odds(texts)
+
+    def log_odds(self, texts: Sequence[str]) -> list[float]:
         if not self.classifier:
             raise UserError("this run has lost its stages, and with them the classifier that grades text")
         slope, offset = self.habits.calibration
@@ -110,4 +112,5 @@ def write_guide(folder: Path, corpus: Corpus, lexicon: Path, classifier: Path, n
     platt = LogisticRegression(class_weight="balanced").fit(odds, styles)
     if platt.coef_.item() > 0:  # On a handful of dev sentences, chance could turn the scale round.
         habits.calibration = platt.coef_.item(), platt.intercept_.item()
+    habits.alarm = alarm_for([Guide(habits, judge).log_odds(lines) for lines in dev])
     write_text(folder / HABITS, habits.model_dump_json())

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rlstyle.config import Config
+from rlstyle.config import BUILT_IN_REWARDS, Config
 from rlstyle.recipes import configured
 
 # What format 1 had no key for, and its default reward.
@@ -18,5 +18,9 @@ def stored_config(tree: dict[str, Any], format_: int) -> Config:
     if format_ > 1:
         return configured(tree, [])
     rewards = tree["rewards"]
+    for name in rewards["custom"].keys() & set(BUILT_IN_REWARDS):  # It was the user's name before it was built in.
+        for table in (rewards["custom"], rewards["weights"]):
+            if name in table:
+                table[f"my_{name}"] = table.pop(name)
     weights = (FORMAT_1_WEIGHTS if rewards["preset"] == "default" else {}) | rewards["weights"]
     return configured(tree, [*FORMAT_1.items(), ("rewards.weights", weights)])

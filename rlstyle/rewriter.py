@@ -4,26 +4,29 @@ import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
 from typing import get_args
 
 from rlstyle.errors import UserError
+from rlstyle.flow.editor import Editor, FlowWriter
 from rlstyle.graded.dial import turn
 from rlstyle.guide import Guide
+from rlstyle.mrrl.writer import PolicyWriter
 from rlstyle.policy.backbone import Backbone
 from rlstyle.policy.hardware import Precision, default_device, inference_precision, supported
 from rlstyle.policy.policy import Policy, Snapshot
 from rlstyle.request import MAX_CHARACTERS, PASSAGES_AT_ONCE, Request
 from rlstyle.rewards.panel import Reward
 from rlstyle.run import Run, policy_file
-from rlstyle.search import Outcome, Search, Status
+from rlstyle.search import Outcome, Search, Status, Writer, acceptable
 from rlstyle.text.cutting import passages
 from rlstyle.text.markdown import Markdown
 from rlstyle.text.passage import Passage
 from rlstyle.text.protected import Protection
+from rlstyle.unify.document import Unified, unify
 
 _Line = tuple[int, str, list[Passage]]  # Its number, through all documents, its text and its passages.
 
@@ -44,6 +47,9 @@ class Rewriter:
     def __init__(self, run: Run, precision: Precision | None = None) -> None:
         self.run = run
         self.styles: list[str] = run.manifest()["styles"]
+        self._is_flow = run.method == "flow"
+        if self._is_flow and precision not in (None, "fp32"):
+            raise UserError("a flow model computes in fp32; leave the precision unset")
         self.precision = supported(precision) if precision else inference_precision(default_device())
         self._models: dict[int, Snapshot] = {}
 
@@ -94,15 +100,26 @@ class Rewriter:
 
         A long text has the mean of its parts, and a blank one None.
         """
-        return self._guide.scores(list(_strings(texts)))
+        return self.guide.scores(list(_strings(texts)))
+
+    def unify(self, text: str, *, check: bool = False, protect: Sequence[str] = ()) -> Unified:
+        """Find the sentences that depart from a document's own style and, unless it is only a `check`, rewrite them."""
+
+        def mend(outcomes: list[Outcome], target: int) -> None:
+            Search(self._writer(target), self.guide, target).run(outcomes)
+
+        return unify(text, self.styles, self.guide, partial(self._protection, protect), None if check else mend)
+
+    def _protection(self, protect: Sequence[str], style: int) -> Protection:
+        terms = [term.strip() for term in _strings(protect) if term.strip()]
+        return Protection(self.guide.habits, style, lru_cache(4096)(self._is_ordinary), terms)
 
     def _results(
         self, documents: Iterable[Iterable[str]], request: Request, protect: Sequence[str], at_once: int
     ) -> Iterator[Result]:
         if request.level is not None:
-            self._guide.check_level(request.level)
-        terms = [term.strip() for term in _strings(protect) if term.strip()]
-        protection = Protection(self._guide.habits, 1 - request.targets[0], lru_cache(4096)(self._is_ordinary), terms)
+            self.guide.check_level(request.level)
+        protection = self._protection(protect, 1 - request.targets[0])
         batches = _batches(documents, protection, max(1, at_once // request.best_of))
         return (result for batch in batches for result in self._finish(batch, request))
 
@@ -118,15 +135,18 @@ class Rewriter:
 
     def _rewrite(self, outcomes: list[Outcome], target: int, request: Request) -> None:
         """Settle those that have some way to go towards `target`."""
-        guide, shown = self._guide, [outcome.passage.shown for outcome in outcomes]
+        guide, shown = self.guide, [outcome.passage.shown for outcome in outcomes]
         chances = guide.probabilities(shown, target)
         wanted = guide.falls_short(shown, chances, target, request.level)
         for outcome, chance, is_wanted in zip(outcomes, chances, wanted, strict=True):
             outcome.before = outcome.after = chance
             outcome.status = "already" if not is_wanted else "kept" if request.strength else "unchanged"
+        if self._is_flow and not request.strength:
+            for outcome, answer, text in acceptable(list(zip(outcomes, self.editor.reconstruct(shown), strict=True))):
+                outcome.settle(answer, text)
         if waiting := [outcome for outcome in outcomes if outcome.status == "kept"]:
             reranker = self._reranker if request.best_of > 1 else None
-            search = Search(self._model(target), guide, target, request.best_of, reranker)
+            search = Search(self._writer(target), guide, target, request.best_of, reranker)
             search.run(waiting)
             if request.is_partial:
                 turn(search, waiting, request.goal)
@@ -136,10 +156,17 @@ class Rewriter:
             outcome.after = chance
 
     def _is_ordinary(self, word: str) -> bool:
-        return word in self._guide.habits.common or len(self._backbone.codec.tokenise([word])[0]) == 1
+        if word in self.guide.habits.common:
+            return True
+        return not self._is_flow and len(self._backbone.codec.tokenise([word])[0]) == 1
 
     @cached_property
-    def _guide(self) -> Guide:
+    def editor(self) -> Editor:
+        """A flow run's model."""
+        return Editor.load(self.run.model)
+
+    @cached_property
+    def guide(self) -> Guide:
         return Guide.of(self.run, lambda: self._backbone)
 
     @cached_property
@@ -152,11 +179,13 @@ class Rewriter:
     def _backbone(self) -> Backbone:
         return Backbone.load(self.run.model)
 
-    def _model(self, target: int) -> Snapshot:
+    def _writer(self, target: int) -> Writer:
+        if self._is_flow:
+            return FlowWriter(self.editor, target)
         if target not in self._models:
             file = policy_file(self.run.model, target)
             self._models[target] = Policy.load(self._backbone, file).snapshot(self.precision)
-        return self._models[target]
+        return PolicyWriter(self._models[target], knows_cues=bool(self.guide.grader))
 
 
 def _strings(texts: Iterable[str]) -> Iterable[str]:

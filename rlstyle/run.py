@@ -12,14 +12,17 @@ import yaml
 
 from rlstyle.config import HARDWARE_KEYS, Config
 from rlstyle.corpus import Corpus
-from rlstyle.errors import UserError, unknown
+from rlstyle.errors import UserError
 from rlstyle.files import flush, read_json, read_text, write_json, write_text
+from rlstyle.logbook import METRICS, SAMPLES
 from rlstyle.migration import stored_config
 from rlstyle.recipes import flatten
 from rlstyle.storage import Place, place_at
 
 FORMAT = 2
 CORPUS, CONFIG, BEST = "corpus.json", "config.yaml", "best"
+# Beside the best stage's own model, what `model/` takes from the stages.
+MODEL_STAGES = {"mrrl": ("backbone", "guide", "grader"), "flow": ("autoencoder", "flow", "guide", "trigrams")}
 
 
 @dataclass(frozen=True)
@@ -101,17 +104,15 @@ class Run(Folder):
     def model(self) -> Path:
         return (self.place / "model").pull()
 
+    @property
+    def method(self) -> str:
+        return self.manifest().get("method", "mrrl")
+
     def stage(self, name: str) -> Path:
         return (self.stages / self.manifest()["stages"][name]["folder"]).pull()
 
     def is_finished(self) -> bool:
         return "best" in self.manifest()
-
-    def style_index(self, style: str) -> int:
-        styles = self.manifest()["styles"]
-        if style.lower() not in styles:
-            raise unknown("style", style, styles)
-        return styles.index(style.lower())
 
     def prepare(self, config: Config, corpus: Corpus, inputs: dict[str, str], overwrite: bool) -> bool:
         """Record what is to be trained. Returns False if exactly that has finished already.
@@ -127,19 +128,18 @@ class Run(Folder):
                     f"{self.place} holds a finished model, and this command changes {', '.join(changes)}; "
                     "choose another --out, or add --overwrite"
                 )
-        self._begin(config, corpus, inputs)
+        self._begin(config, corpus, inputs, method=config.method)
         return True
 
     def finish(self, stages: Place, results: dict[str, Any]) -> None:
         """Copy the chosen model out of `stages`, then mark the run as finished."""
-        names = [name for name in ("backbone", "guide", "grader", results["best"]) if name in results["stages"]]
-        *whole, best = ((stages / results["stages"][name]["folder"]).pull() for name in names)
+        names = [name for name in (*MODEL_STAGES[self.method], results["best"]) if name in results["stages"]]
+        folders = [(stages / results["stages"][name]["folder"]).pull() for name in names]
         (self.place / "model").remove()
         with (self.place / "model").writing() as model:
-            for folder in whole:
-                shutil.copytree(folder, model, ignore=shutil.ignore_patterns("stage.json"), dirs_exist_ok=True)
-            for target in (0, 1):
-                shutil.copy(policy_file(best, target), model)
+            for folder in folders:
+                logs = shutil.ignore_patterns("stage.json", METRICS, SAMPLES, "checkpoint.pt")
+                shutil.copytree(folder, model, ignore=logs, dirs_exist_ok=True)
             flush(model)
         self._write_manifest(self.manifest() | results)
 

@@ -1,22 +1,29 @@
 """Finding, for each passage, a rewrite that keeps all that it must."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
-from zlib import crc32
+from functools import partial
+from typing import Literal, NamedTuple, Protocol
 
-from rlstyle.graded.cues import cued
 from rlstyle.guide import Guide
-from rlstyle.policy.policy import Snapshot
 from rlstyle.rewards.panel import Reward, Rollouts
 from rlstyle.text.edits import less_one_edit
 from rlstyle.text.passage import Passage
 
-MAX_TOKENS = 512  # In a passage, which only unbroken junk reaches.
-FURTHER_TRIES, TEMPERATURE = 4, 0.8
+FURTHER_TRIES = 4
 
 # A line has the first of these that any of its passages has.
 Status = Literal["kept", "rewritten", "already", "unchanged", "skipped"]
+
+
+class Writer(Protocol):
+    """A trained model of any method, writing one style. Each text gets a list of answers, the likeliest first."""
+
+    def best(self, texts: Sequence[str]) -> list[list[str]]: ...
+
+    def others(self, texts: Sequence[str], count: int) -> list[list[str]]: ...
+
+    def milder(self, texts: Sequence[str]) -> list[list[str]]: ...
 
 
 @dataclass(eq=False)
@@ -41,15 +48,17 @@ class Offer(NamedTuple):
 
 @dataclass(frozen=True)
 class Search:
-    model: Snapshot
+    writer: Writer
     guide: Guide
     target: int
     best_of: int = 1
     reranker: Reward | None = None
 
     def run(self, waiting: list[Outcome]) -> None:
-        """Greedily. Where that loses something: without the faulty edit, with more stand-ins, and by sampling."""
-        answers = [*self.answers(waiting), *self.answers(waiting, self.best_of - 1, TEMPERATURE)]
+        """Where the best answer loses something: without the faulty edit, with more stand-ins, and then others."""
+        answers = asked(self.writer.best, waiting)
+        if self.best_of > 1:
+            answers += asked(partial(self.writer.others, count=self.best_of - 1), waiting)
         waiting = self._settle(waiting, answers)
         faulty = [(each, answer) for each, answer in answers if each.status == "kept"]
         waiting = self._settle(
@@ -59,24 +68,8 @@ class Search:
         for outcome in waiting:
             outcome.passage = outcome.passage.veiled()
         veiled = [outcome for outcome, old in zip(waiting, shown, strict=True) if outcome.passage.shown != old]
-        waiting = self._settle(waiting, list(self.answers(veiled)))
-        self._settle(waiting, list(self.answers(waiting, FURTHER_TRIES, TEMPERATURE)))
-
-    def answers(
-        self, outcomes: Sequence[Outcome], draws: int = 1, temperature: float = 0, steps: int = 0
-    ) -> Iterator[tuple[Outcome, str]]:
-        """Each one's finished samples, the likeliest first."""
-        if not (outcomes and draws):
-            return
-        codec = self.model.codec
-        rows = zip(outcomes, codec.sources([cued(each.passage.shown, steps) for each in outcomes]), strict=True)
-        fitting = [(outcome, ids) for outcome, ids in rows if len(ids) <= min(MAX_TOKENS, codec.max_positions)]
-        numbers = [crc32(outcome.passage.shown.encode()) for outcome, _ in fitting]  # The same among any neighbours.
-        groups = self.model.sample([ids for _, ids in fitting], draws, temperature, numbers=numbers)
-        for (outcome, _), samples in zip(fitting, groups, strict=True):
-            ranked = sorted(samples, key=lambda sample: -sample.log_prob)
-            for answer in codec.decode([sample.tokens for sample in ranked if sample.tokens[-1] == codec.end]):
-                yield outcome, answer
+        waiting = self._settle(waiting, asked(self.writer.best, veiled))
+        self._settle(waiting, asked(partial(self.writer.others, count=FURTHER_TRIES), waiting))
 
     def choose(self, offers: Sequence[Offer]) -> None:
         """Settle each outcome on its first offer that is no contradiction. Later ones are not even read."""
@@ -100,6 +93,11 @@ class Search:
             offers = [offers[row] for row in sorted(range(len(offers)), key=lambda row: -rewards[row])]
         self.choose(offers)
         return [outcome for outcome in waiting if outcome.status == "kept"]
+
+
+def asked(write: Callable[[list[str]], list[list[str]]], outcomes: Sequence[Outcome]) -> list[tuple[Outcome, str]]:
+    groups = write([outcome.passage.shown for outcome in outcomes]) if outcomes else []
+    return [(outcome, answer) for outcome, answers in zip(outcomes, groups, strict=True) for answer in answers]
 
 
 def acceptable(answers: Sequence[tuple[Outcome, str]]) -> list[Offer]:

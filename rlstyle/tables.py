@@ -24,7 +24,7 @@ def show_run(run: Run) -> None:
     shown = [row for style in manifest["styles"] for row in [s for s in samples if s["to"] == style][:REWRITES_SHOWN]]
     show([["to", "dev sentence", "rewrite"], *([s["to"], s["source"], s["rewrite"]] for s in shown)])
     show(stage_rows(run))
-    print(f"Dev scores, by the run's own scorers. Rewards: {', '.join(manifest['rewards'])}.")
+    print(f"Dev scores, by the run's own scorers. Rewards: {', '.join(manifest['rewards']) or 'none'}.")
     print(f"* is the model in {run.place}")
 
 
@@ -77,8 +77,10 @@ def show_report(report: Report) -> None:
     show([[f"{report.sentences} {report.split} sentences", *columns], *rows])
     for name, judge in report.judges.items():
         print(f"{name}: {judge}")
-    if report.dial:
-        show([["the dial", ""], *([name, f"{value:.3f}"] for name, value in report.dial.items())])
+    extras = {"odd sentences in documents": report.documents, "the dial": report.dial, "latent vectors": report.latent}
+    for title, values in extras.items():
+        if values:
+            show([[title, ""], *([name, f"{value:.3g}"] for name, value in values.items())])
 
 
 def show(rows: Rows) -> None:

@@ -8,13 +8,14 @@ from typing import Any
 from rlstyle.config import Config
 from rlstyle.corpus import Corpus
 from rlstyle.errors import UserError
-from rlstyle.files import digest_files
+from rlstyle.files import digest, digest_files
 from rlstyle.logbook import Logger
 from rlstyle.recipes import flatten
 from rlstyle.rewards.custom import code_digest
 from rlstyle.rewards.panel import Panel
 from rlstyle.run import Folder
 
+UNLABELLED = "the unlabelled text"
 CHECKPOINT_KEYS = (
     "model.backbone",
     *(f"rewards.{name}" for name in ("language_model", "nli_model", "mis_checkpoint", "bleurt_checkpoint")),
@@ -44,25 +45,32 @@ def check_inputs(config: Config, corpus: Corpus, working_folder: Path) -> dict[s
             digests[f"{key} files"] = digest_files(path for path in folder.iterdir() if path.is_file())
         elif name and (Path(name).is_absolute() or name.startswith(".")):
             raise UserError(f"{key}: no checkpoint folder at {name}")
+    if corpus.unlabelled:
+        digests[UNLABELLED] = digest(corpus.unlabelled)
     return {"data": corpus.digest(), **digests}
 
 
 def train(assignment: Assignment, new_panel: Callable[[], Panel], log: Logger) -> dict[str, Any]:
     """Run every stage, in every learner. Returns what `Run.finish` records."""
-    from rlstyle.mrrl import pipeline
-    from rlstyle.mrrl.job import Job
-    from rlstyle.mrrl.scorers import prepare_scorers
+    from rlstyle.flow import pipeline as flow
+    from rlstyle.job import Job
+    from rlstyle.mrrl import pipeline as mrrl
+    from rlstyle.scorers import make_guide, prepare_scorers
 
     judges = None
     if assignment.judges:
         judges = prepare_scorers(Job.of(assignment.judges, new_panel(), lambda _: None, announce_reuse=False))
     job = Job.of(assignment, new_panel(), log, announce_reuse=not judges)
-    best = pipeline.train(job, judges)
+    scorers = prepare_scorers(job)
+    make_guide(job)
+    best = {"mrrl": mrrl.train, "flow": flow.train}[job.config.method](job, scorers, judges or scorers)
     table = {n: {"folder": s.key, "seconds": round(s.seconds, 1), **s.summary} for n, s in job.stages.done.items()}
     return {"best": best.name, "rewards": describe_rewards(job.config), "stages": table}
 
 
 def describe_rewards(config: Config) -> list[str]:
+    if config.method == "flow":
+        return []
     rewards = config.rewards
     round_trip = (
         f"MIS, {rewards.mis_checkpoint}" if rewards.mis_checkpoint else f"mutual entailment, {rewards.nli_model}"

@@ -9,14 +9,14 @@ from models import DEMO
 
 from rlstyle.config import Rewards
 from rlstyle.files import read_json
-from rlstyle.mrrl.job import Job
+from rlstyle.job import Job
 from rlstyle.mrrl.relation import find_relation
-from rlstyle.mrrl.scorers import prepare_scorers
-from rlstyle.mrrl.watch import symptoms, variety
 from rlstyle.rewards.meaning import MeaningReward
 from rlstyle.rewards.panel import Panel, Rollouts, combine
 from rlstyle.run import Run
+from rlstyle.scorers import prepare_scorers
 from rlstyle.training import Assignment
+from rlstyle.watch import symptoms, variety
 
 SOURCES = (DEMO / "test.negative.txt").read_text().splitlines()
 HONEST = (DEMO / "test.negative.ref0.txt").read_text().splitlines()

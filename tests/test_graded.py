@@ -38,7 +38,7 @@ class Counting:
 def graded(write=lambda words, draw: [SWAPS.get(word, word) for word in words]):
     made = rewriter(write)
     made._models[0] = rewriter(lambda words, draw: [word.replace("good", "bad") for word in words])._models[1]
-    made._guide = Guide(made._guide.habits, None, None, Counting())
+    made.guide = Guide(made.guide.habits, None, None, Counting())
     return made
 
 

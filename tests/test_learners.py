@@ -26,16 +26,16 @@ from actors.learner import run_on_learners
 from actors.rewards import ActorPanel
 from rlstyle import team
 from rlstyle.files import read_records
-from rlstyle.mrrl.job import Job
+from rlstyle.job import Job
 from rlstyle.mrrl.pairs import select_pairs, write_candidates
 from rlstyle.mrrl.prompts import Prompt
-from rlstyle.mrrl.scorers import prepare_scorers
 from rlstyle.mrrl.update import Updater
 from rlstyle.policy.backbone import Backbone
 from rlstyle.policy.learner import Learner
 from rlstyle.policy.policy import Policy
 from rlstyle.rewards.panel import Panel, Rollouts
 from rlstyle.run import Run
+from rlstyle.scorers import prepare_scorers
 from rlstyle.training import Assignment
 
 AFTER_WARMUP = ("rl", "teacher", "distill", "distill-rl")

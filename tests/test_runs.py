@@ -185,7 +185,7 @@ def test_a_model_of_styles_that_say_the_same_carries_its_contradiction_guard(run
     )
     shutil.rmtree(run_copy / "stages")
     pairs = [("sales fell by 89%", "Sales grew by 89%."), ("sales fell by 89%", "Sales decreased by 89%.")]
-    assert Rewriter.load(run_copy)._guide.contradictions(pairs) == {pairs[0]}
+    assert Rewriter.load(run_copy).guide.contradictions(pairs) == {pairs[0]}
 
 
 def test_given_pairs_full_tuning_and_a_local_checkpoint(data, tmp_path, train_here):

@@ -48,10 +48,10 @@ def read_files(data: Data, scores: dict[str, Scored]) -> tuple[str, dict[str, Re
     """Where the text is from, and its lines by file name without ".txt". Large training files are sampled."""
     origin, entries = _entries(data, scores)
     files: dict[str, Reservoir] = {}
-    for name, line in entries:
+    for name, line in chain(entries, _unlabelled(data)):
         if name not in files:
-            size = data.max_sentences if name.startswith(("train.", "pairs.")) else math.inf
-            files[name] = Reservoir(size, keeps_blanks=data.aligned or not name.startswith("train."))
+            size = math.inf if name.startswith(("dev.", "test.")) else data.max_sentences
+            files[name] = Reservoir(size, name != "lm" and (data.aligned or not name.startswith("train.")))
         files[name].add(" ".join(line.split()))
     for name, file in files.items():
         if file.seen > file.size:
@@ -73,10 +73,17 @@ def _entries(data: Data, scores: dict[str, Scored]) -> tuple[str, Iterable[Entry
     raise UserError("no data: give --data, or a recipe that names some")
 
 
+def _unlabelled(data: Data) -> Iterator[Entry]:
+    if data.unlabelled:
+        inside = Path(data.folder or "", data.unlabelled)
+        yield from (("lm", text) for text in _texts(inside if inside.exists() else Path(data.unlabelled), data))
+
+
 def _folder(folder: Path, data: Data) -> Iterator[Entry]:
     if not folder.is_dir():
         raise UserError(f"no data folder at {folder}")
     paths = [path for path in sorted(folder.iterdir()) if not path.name.lower().startswith((".", "readme", "licen"))]
+    paths = [path for path in paths if path.name != Path(data.unlabelled or "").name]
     if parts := [path for path in paths if path.suffix.lower() == ".txt" and PART.fullmatch(path.stem.lower())]:
         for path in parts:
             is_document = data.documents and path.stem.lower().startswith("train.")

@@ -57,7 +57,9 @@ def _derive(config: Config, corpus: Corpus) -> dict[str, Any]:
         # Any move along the scale is worth learning, and a clause need not reach the other style.
         settings |= {"filter.style_threshold": 0.55, "rewards.weights.residue": 0}
     if fmean(word in ENGLISH for word in everything) < LEAST_ENGLISH:
-        settings |= {"rewards.language_model": None, "rewards.meaning": None}  # The default models read only English.
+        # The default models read only English.
+        settings |= dict.fromkeys(["rewards.language_model", "rewards.meaning"])
+        settings |= dict.fromkeys(["evaluation.fluency_model", "evaluation.meaning_model"])
     return settings
 
 

@@ -21,7 +21,9 @@ class Report:
     sentences: int
     judges: dict[str, str]
     systems: dict[str, dict[str, float]]
+    documents: dict[str, float] = field(default_factory=dict)  # For any run.
     dial: dict[str, float] = field(default_factory=dict)  # For a run with scores.
+    latent: dict[str, float] = field(default_factory=dict)  # For a flow run.
 
 
 def held_out(corpus: Corpus) -> tuple[str, list[Split]]:

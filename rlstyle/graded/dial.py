@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from rlstyle.graded.cues import STEPS
-from rlstyle.search import Offer, Outcome, Search, acceptable
+from rlstyle.search import Offer, Outcome, Search, acceptable, asked
 from rlstyle.text.edits import partly_edited
 
 Goal = Callable[[float, float], float]  # From the source's grade and the full rewrite's.
@@ -12,12 +11,12 @@ Goal = Callable[[float, float], float]  # From the source's grade and the full r
 def turn(search: Search, outcomes: Sequence[Outcome], goal: Goal) -> None:
     """Move fully rewritten outcomes to whichever candidate is graded nearest to the goal.
 
-    Those are the source, the rewrite, parts of its edits and, if the policy knows cues, its answer to each.
+    Those are the source, the rewrite, parts of its edits and the model's milder answers.
     """
     outcomes = [outcome for outcome in outcomes if outcome.answer]
     ends = [Offer(each, each.passage.shown, each.passage.source) for each in outcomes]
     ends += [Offer(each, each.answer, each.text) for each in outcomes]
-    answers = [row for steps in STEPS if search.guide.grader for row in search.answers(outcomes, steps=steps)]
+    answers = asked(search.writer.milder, outcomes)
     answers += [(each, part) for each in outcomes for part in partly_edited(each.passage.shown, each.answer)]
     offers = ends + acceptable(answers)
     grades = search.guide.grades([offer.answer for offer in offers])

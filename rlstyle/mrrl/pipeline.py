@@ -1,37 +1,31 @@
-"""The method from end to end: scorers, pseudo-pairs, warm-up, reinforcement learning, distillation."""
+"""The method from end to end: pseudo-pairs, warm-up, reinforcement learning, distillation."""
 
 from functools import partial
 from pathlib import Path
 
 from rlstyle.config import Fit
+from rlstyle.dev import greedily, measure, rated
 from rlstyle.errors import UserError
 from rlstyle.files import read_json, write_json
 from rlstyle.graded.cues import cued_pairs
 from rlstyle.graded.grader import Grader
-from rlstyle.guide import write_guide
+from rlstyle.job import Job, Scorers
 from rlstyle.logbook import Log, dev_record
-from rlstyle.mrrl.dev import measure, rated
-from rlstyle.mrrl.job import Job, Scorers
 from rlstyle.mrrl.pairs import Pair, select_pairs, write_candidates
 from rlstyle.mrrl.pseudo import PAIRS, make_pseudo_pairs
 from rlstyle.mrrl.reinforce import reinforce
-from rlstyle.mrrl.scorers import prepare_scorers
-from rlstyle.mrrl.watch import symptoms
 from rlstyle.policy.learner import Example
 from rlstyle.progress import say
-from rlstyle.rewards.meaning import Nli
 from rlstyle.stages import Stage, Summary
-from rlstyle.storage import place_at, pulled
+from rlstyle.storage import place_at
+from rlstyle.watch import symptoms
 
 MIN_PAIRS = 10
 
 
-def train(job: Job, judges: Scorers | None = None) -> Stage:
-    """Run every stage, and return the one whose policies score best on dev data, by `judges` or its own scorers."""
-    config, scorers = job.config, prepare_scorers(job)
-    judges = judges or scorers
-    guided_by = [job.stages.done.get(name) for name in ("classifier", "relation")]
-    job.stages.run("guide", guided_by, partial(_guide, job=job))
+def train(job: Job, scorers: Scorers, judges: Scorers) -> Stage:
+    """Run every stage, and return the one whose policies score best on dev data, by `judges`."""
+    config = job.config
     models: list[Stage] = []
 
     def best() -> Stage:
@@ -72,13 +66,6 @@ def train(job: Job, judges: Scorers | None = None) -> Stage:
     return best()
 
 
-def _guide(folder: Path, job: Job) -> Summary:
-    done = job.stages.done
-    nli = Nli(pulled(job.catalogue.nli())) if job.says_the_same else None
-    write_guide(folder, job.corpus, done["lexicon"].folder, done["classifier"].folder, nli)
-    return {}
-
-
 def _warmup_pairs(job: Job, scorers: Scorers) -> list[list[Pair]]:
     """Every pair teaches both directions."""
     pairs = list(job.corpus.pairs)
@@ -102,7 +89,7 @@ def _supervise(folder: Path, job: Job, judges: Scorers, name: str, pairs: list[l
         return list(zip(codec.sources([x for x, _ in rows]), codec.targets([y for _, y in rows]), strict=True))
 
     policies, losses = job.fit_policies(folder, name, examples, settings)
-    measures, samples = measure(job, judges, policies)
+    measures, samples = measure(job, judges, greedily(policies))
     Log(name, losses, samples).write(place_at(folder))
     return measures
 

@@ -5,15 +5,15 @@ from pathlib import Path
 from statistics import fmean
 
 from rlstyle.files import read_json, write_json
+from rlstyle.job import Job, Scorers
 from rlstyle.mrrl.asides import Asides
-from rlstyle.mrrl.job import Job, Scorers
 from rlstyle.mrrl.masking import choose_masks, openings, pieces
 from rlstyle.mrrl.pairs import select_pairs, write_candidates
-from rlstyle.mrrl.scorers import make_infillers
 from rlstyle.mrrl.swaps import Swapper, recasing
 from rlstyle.mrrl.tagger import lexicon_tags, train_and_tag, word_states
 from rlstyle.rewards.lexicon import Lexicon
 from rlstyle.rewards.textcnn import StyleClassifier
+from rlstyle.scorers import make_infillers
 from rlstyle.stages import Stage, Summary
 
 PAIRS = "pairs.json"  # For each target, a list of source and rewrite.
@@ -85,12 +85,10 @@ def _infill(folder: Path, job: Job, tags: Stage) -> Summary:
 
 
 def _select(folder: Path, job: Job, infills: Stage) -> Summary:
-    # Ranked by weights of their own, so that those for reinforcement learning leave these pairs and the warm-up as they are.
+    """By weights of their own, so that a change to those of reinforcement learning leaves the warm-up as it is."""
     candidates = read_json(infills.folder / "candidates.json")
-    config, ranking = (
-        job.config,
-        job.config.rewards.by_default().model_copy(update={"weights": job.config.pairs.weights}),
-    )
+    config = job.config
+    ranking = config.rewards.by_default().model_copy(update={"weights": config.pairs.weights})
     pairs = [select_pairs(job.panel, candidates[t], t, config.filter, ranking, config.pairs.keep) for t in (0, 1)]
     write_json(folder / PAIRS, pairs, None)
     return {"offered": sum(map(len, candidates)), "kept": sum(map(len, pairs))}

@@ -5,17 +5,17 @@ import time
 from pathlib import Path
 from typing import Any
 
+from rlstyle.dev import greedily, measure, rated
+from rlstyle.job import Job, Scorers, save_policies
 from rlstyle.logbook import Log, dev_record
-from rlstyle.mrrl.dev import measure, rated
-from rlstyle.mrrl.job import Job, Scorers, save_policies
 from rlstyle.mrrl.prompts import draw_prompts
 from rlstyle.mrrl.update import Updater
-from rlstyle.mrrl.watch import symptoms
 from rlstyle.policy.learner import Learner
 from rlstyle.process import release_memory
 from rlstyle.progress import say, track
 from rlstyle.stages import Stage, Summary
 from rlstyle.storage import place_at
+from rlstyle.watch import symptoms
 
 FINAL_RATE = 0.1  # Of the first. At a constant rate, dev accuracy swings by ten points between checks.
 
@@ -50,7 +50,7 @@ def reinforce(folder: Path, job: Job, judges: Scorers, name: str, start: Stage, 
         job.log(Log(name, records))
 
         if step % config.dev.every == 0 or step == steps:
-            measures, samples = measure(job, judges, policies)
+            measures, samples = measure(job, judges, greedily(policies))
             scores = rated(measures, config.rewards)
             if signs := symptoms(scores, history.metrics, start.summary["quality"]):
                 say(f"{name}, update {step}: the policies may be cheating: {'; '.join(signs)}")

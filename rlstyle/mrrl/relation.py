@@ -3,7 +3,7 @@
 from pathlib import Path
 from statistics import fmean
 
-from rlstyle.mrrl.job import Job
+from rlstyle.job import Job
 from rlstyle.mrrl.pairs import Pair
 from rlstyle.mrrl.swaps import Swapper
 from rlstyle.rewards.lexicon import Lexicon

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from rlstyle import team
-from rlstyle.mrrl.watch import ends
 from rlstyle.rewards.panel import Rollouts
+from rlstyle.watch import ends
 from rlstyle.words import words
 
 FAIR_SHARE = 0.25

@@ -82,7 +82,7 @@ class Learner:
                 loss = reinforce_loss(log_probs[sampled], advantages, weights[sampled])
             else:
                 loss = ppo_loss(log_probs[sampled], old_log_probs, advantages, weights[sampled], clip)
-            losses.append(self._descend(loss + imitation_loss(log_probs[imitated], weights[imitated])))
+            losses.append(descend(self.optimizer, loss + imitation_loss(log_probs[imitated], weights[imitated])))
         return team.total(losses[0])[0]
 
     def _token_weights(self, groups: Sequence[Group], shares: list[float]) -> Tensor:
@@ -90,26 +90,34 @@ class Learner:
         inside = torch.arange(int(lengths.max())) < lengths[:, None]
         return (inside * torch.tensor(shares)[:, None]).to(self.policy.device)
 
-    def _descend(self, loss: Tensor) -> float:
-        self.optimizer.zero_grad()
-        loss.backward()
-        team.add_gradients(self.parameters)
-        norm = torch.nn.utils.clip_grad_norm_(self.parameters, MAX_GRADIENT_NORM, foreach=True)
-        self.optimizer.step()
-        if not math.isfinite(norm):  # Checked last, because reading it waits for the GPU.
-            raise UserError("training diverged: the gradient is not finite; try a lower learning rate")
-        return loss.item()
+
+def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> float:
+    """One step on the sum of all learners' losses. Returns this one's."""
+    parameters = optimizer.param_groups[0]["params"]
+    optimizer.zero_grad()
+    loss.backward()
+    team.add_gradients(parameters)
+    norm = torch.nn.utils.clip_grad_norm_(parameters, MAX_GRADIENT_NORM, foreach=True)
+    optimizer.step()
+    if not math.isfinite(norm):  # Checked last, because reading it waits for the GPU.
+        raise UserError("training diverged: the gradient is not finite; try a lower learning rate")
+    return loss.item()
+
+
+def schedule(step: int, steps: int) -> float:
+    """The share of the learning rate: a short ramp, and a linear decay."""
+    return min((step + 1) / (1 + steps // 20), 1.05 - step / steps, 1)
 
 
 def fit(
     policy: Policy, examples: Sequence[Example], steps: int, batch_size: int, rate: float, title: str, random: Random
 ) -> list[float]:
-    """Supervised training with a short ramp and a linear decay. Returns each step's loss."""
+    """Supervised training. Returns each step's loss."""
     learner = Learner(policy, rate)
     queue: list[Example] = []
     losses = []
     for step in track(range(steps), title):
-        learner.set_rate(min((step + 1) / (1 + steps // 20), 1.05 - step / steps, 1))
+        learner.set_rate(schedule(step, steps))
         while len(queue) < batch_size:
             queue = random.sample(examples, len(examples)) + queue
         losses.append(learner.learn(examples=team.share([queue.pop() for _ in range(batch_size)])))

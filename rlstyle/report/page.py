@@ -102,7 +102,7 @@ def _sweep(sweep: Sweep) -> Iterator[Section]:
 
 
 def _stages(run: Run, title: str) -> Section:
-    note = f"Dev scores; * is the model kept. Rewards: {', '.join(run.manifest()['rewards'])}."
+    note = f"Dev scores; * is the model kept. Rewards: {', '.join(run.manifest()['rewards']) or 'none'}."
     return Section(title, note, rows=tables.stage_rows(run))
 
 
@@ -117,6 +117,8 @@ def _learning(updates: pd.DataFrame, title: str) -> Iterator[Section]:
 
 
 def _by_style(records: pd.DataFrame, along: str, name: str) -> dict[str, pd.Series]:
+    if "to" not in records or records["to"].isna().all():  # One model for both styles.
+        return {"": records.set_index(along)[name]}
     return {f"to {style}": each.set_index(along)[name] for style, each in records.groupby("to", sort=False)}
 
 

@@ -9,6 +9,7 @@ from rlstyle.rewards.arae import AdversarialSimilarity
 from rlstyle.rewards.bleurt import Bleurt
 from rlstyle.rewards.content import ContentReward
 from rlstyle.rewards.custom import CustomReward
+from rlstyle.rewards.flow import FlowReward
 from rlstyle.rewards.fluency import Fluency
 from rlstyle.rewards.level import LevelReward
 from rlstyle.rewards.meaning import MeaningReward
@@ -17,6 +18,7 @@ from rlstyle.rewards.naturalness import NaturalnessReward
 from rlstyle.rewards.panel import RewardLoader
 from rlstyle.rewards.residue import ResidueReward
 from rlstyle.rewards.textcnn import StyleClassifier
+from rlstyle.rewards.trigrams import Trigrams
 from rlstyle.stages import Stage
 from rlstyle.storage import Place
 
@@ -41,11 +43,15 @@ class Catalogue:
                 return RewardLoader(ContentReward, self._places("lexicon"))
             case "naturalness" if rewards.language_model:
                 return RewardLoader(Fluency, (self.locate(rewards.language_model),))
+            case "naturalness" if "trigrams" in self.stages:
+                return RewardLoader(Trigrams, self._places("trigrams"))
             case "naturalness":
                 places = self._places("backbone", "infillers")
                 return RewardLoader(NaturalnessReward, (*places, self.config.model.precision))
             case "meaning":
                 return RewardLoader(MeaningReward, (self.nli(), self.stages["relation"].summary["relation"]))
+            case "flow":
+                return RewardLoader(FlowReward, self._places("autoencoder", "flow"))
             case "asr":
                 return RewardLoader(AdversarialSimilarity, self._places("lexicon", "arae"))
             case "mis":

@@ -31,9 +31,12 @@ class TextCnn(nn.Module):
         self.output = nn.Sequential(nn.Dropout(0.3), nn.Linear(FILTERS * len(WIDTHS), 2))
 
     def forward(self, ids: Tensor) -> Tensor:
+        return self.output(self.features(ids))
+
+    def features(self, ids: Tensor) -> Tensor:
         embedded = self.embedding(ids).mT
         features = torch.cat([convolve(embedded) for convolve in self.filters], 1).relu() * (ids != PAD)[:, None]
-        return self.output(features.amax(2))
+        return features.amax(2)
 
 
 class StyleClassifier:
@@ -52,6 +55,10 @@ class StyleClassifier:
     def log_odds(self, texts: Sequence[str]) -> list[float]:
         """Of style 1."""
         return self._logits([self.lexicon.ids(text) for text in texts]).diff()[:, 0].tolist() if texts else []
+
+    @torch.no_grad()
+    def features(self, texts: Sequence[str]) -> list[list[float]]:
+        return [self.network.features(padded([self.lexicon.ids(text)]))[0].tolist() for text in texts]
 
     def of_texts(self, texts: Sequence[str], style: int) -> list[float]:
         rows = [self.lexicon.ids(text) for text in texts]

@@ -1,32 +1,43 @@
-"""How good two policies are on dev data, by the run's own scorers. `evaluate` has other judges."""
+"""How good a model is on dev data, by the run's own scorers. `evaluate` has other judges."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from statistics import fmean
 
 from rlstyle import team
 from rlstyle.config import Rewards
 from rlstyle.evaluation.bleu import bleu
+from rlstyle.job import Job, Scorers
 from rlstyle.logbook import Record
-from rlstyle.mrrl.job import Job, Scorers
 from rlstyle.mrrl.prompts import Prompt
-from rlstyle.mrrl.watch import variety
 from rlstyle.policy.seq2seq import Seq2Seq
 from rlstyle.rewards.panel import Rollouts
+from rlstyle.watch import variety
 from rlstyle.words import too_long
 
 SAMPLES_KEPT = 8
 USUAL_SENTENCES = 2000
 
 
-def measure(job: Job, judges: Scorers, policies: Sequence[Seq2Seq]) -> tuple[dict[str, float], list[Record]]:
+Write = Callable[[list[str], int], tuple[list[str], list[list[int]] | None]]  # Rewrites into a style, and their tokens.
+
+
+def greedily(policies: Sequence[Seq2Seq]) -> Write:
+    def write(sources: list[str], target: int) -> tuple[list[str], list[list[int]]]:
+        codec = policies[target].codec
+        ids = policies[target].greedy(codec.sources(sources))
+        return codec.decode(ids), ids
+
+    return write
+
+
+def measure(job: Job, judges: Scorers, write: Write) -> tuple[dict[str, float], list[Record]]:
     """Measures that no weight enters, and a few rewrites to read."""
 
     def judged(target: int, prompts: Sequence[Prompt]) -> list[tuple[str, dict[str, float]]]:
-        codec, sources = policies[target].codec, [prompt.text for prompt in prompts]
-        ids = policies[target].greedy(codec.sources(sources))
-        rollouts = Rollouts(sources, codec.decode(ids), target, None, ids, [prompt.reference for prompt in prompts])
+        outputs, ids = write(sources := [prompt.text for prompt in prompts], target)
+        rollouts = Rollouts(sources, outputs, target, None, ids, [prompt.reference for prompt in prompts])
         scores = judges.panel.score(judges.names, rollouts)
         # Under their own prefix, so that a reward called "bleu" cannot pass for that measure.
         scores |= {f"reward/{n}": v for n, v in job.panel.score(job.config.rewards.active_custom, rollouts).items()}

@@ -1,4 +1,4 @@
-"""The stages that make the backbone and the frozen scorers, and seat those on the panel."""
+"""The stages that make the base model and the frozen scorers, and seat those on the panel."""
 
 from functools import partial
 from pathlib import Path
@@ -8,10 +8,14 @@ from tempfile import TemporaryDirectory
 import torch
 
 from rlstyle.config import TINY
+from rlstyle.flow.autoencoder import Autoencoder
+from rlstyle.flow.pieces import Pieces
+from rlstyle.flow.stages import make_autoencoder, make_flow
 from rlstyle.graded.grader import train_grader
+from rlstyle.guide import write_guide
+from rlstyle.job import Job, Scorers
 from rlstyle.logbook import Log
 from rlstyle.mrrl.infill import infilling_examples
-from rlstyle.mrrl.job import Job, Scorers
 from rlstyle.mrrl.masking import openings
 from rlstyle.mrrl.relation import find_relation
 from rlstyle.mrrl.tagger import lexicon_tags
@@ -19,10 +23,13 @@ from rlstyle.policy.backbone import describe_backbone
 from rlstyle.policy.learner import Example
 from rlstyle.rewards.arae import train_arae
 from rlstyle.rewards.lexicon import Lexicon
+from rlstyle.rewards.meaning import Nli
 from rlstyle.rewards.textcnn import StyleClassifier, train_classifier
+from rlstyle.rewards.trigrams import count_trigrams
 from rlstyle.stages import Stage, Summary
-from rlstyle.storage import place_at
+from rlstyle.storage import place_at, pulled
 from rlstyle.tiny import make_tiny_bart, make_tiny_nli
+from rlstyle.training import UNLABELLED
 
 GRADED_SENTENCES = 300  # Of each style, to find where on the scale it lies.
 
@@ -36,29 +43,46 @@ def prepare_scorers(job: Job) -> Scorers:
             if name in config.scorers:
                 job.panel.add(name, job.catalogue.loader(name))
 
-    checkpoint = [model.backbone, job.outside.get("model.backbone files"), model.language, model.vocabulary]
-    backbone = run("backbone", checkpoint, partial(_backbone, job=job))
+    if not (is_flow := config.method == "flow"):
+        checkpoint = [model.backbone, job.outside.get("model.backbone files"), model.language, model.vocabulary]
+        run("backbone", checkpoint, partial(_backbone, job=job))
     if rewards.nli_model == TINY:
         run("tiny-nli", [], partial(make_tiny_nli, texts=job.corpus.texts()))
     # What the user named loads first, so that a wrong name fails before any training.
     seat(*["naturalness"] * bool(rewards.language_model), "mis", "bleurt", *rewards.custom)
 
-    lexicon = run("lexicon", [backbone], partial(_lexicon, job=job))
+    base = make_autoencoder(job) if is_flow else job.stages.done["backbone"]
+    lexicon = run("lexicon", [base], partial(_lexicon, job=job, base=base))
     classifier = run("classifier", [lexicon, config.classifier], partial(_classifier, job=job, lexicon=lexicon))
     inputs = [classifier, job.checkpoint_inputs("language_model")]
     if job.corpus.scores:
-        inputs.append(run("grader", [backbone, model.precision], partial(_grader, job=job)))
+        inputs.append(run("grader", [base, model.precision], partial(_grader, job=job)))
     if rewards.meaning:
         asked = [classifier, rewards.meaning, job.checkpoint_inputs("nli_model")]
         inputs.append(run("relation", asked, partial(find_relation, job=job)))
-    if "asr" in rewards.active:
+    if "asr" in config.scorers:
         words, train = Lexicon.load(lexicon.folder), job.corpus.train
         run("arae", [lexicon, config.arae], partial(train_arae, lexicon=words, train=train, settings=config.arae))
-    seat("style", "content", "residue", "meaning", "asr")
+    if "flow" in config.scorers:
+        make_flow(job)
+    if is_flow:
+        texts = [*job.corpus.texts(), *job.corpus.unlabelled]
+        run("trigrams", [job.outside.get(UNLABELLED)], partial(count_trigrams, texts=texts))
+    seat("style", "content", "residue", "meaning", "asr", "flow")
     if not rewards.language_model:
-        inputs.append(make_infillers(job))
+        inputs.append(job.stages.done["trigrams"] if is_flow else make_infillers(job))
         seat("naturalness")
     return Scorers(job.panel, rewards.standing, inputs)
+
+
+def make_guide(job: Job) -> None:
+    def work(folder: Path) -> Summary:
+        nli = Nli(pulled(job.catalogue.nli())) if job.says_the_same else None
+        write_guide(folder, job.corpus, done["lexicon"].folder, done["classifier"].folder, nli)
+        return {}
+
+    done = job.stages.done
+    job.stages.run("guide", [done.get(name) for name in ("classifier", "relation")], work)
 
 
 def make_infillers(job: Job) -> Stage:
@@ -79,10 +103,13 @@ def _backbone(folder: Path, job: Job) -> Summary:
     return {}
 
 
-def _lexicon(folder: Path, job: Job) -> Summary:
+def _lexicon(folder: Path, job: Job, base: Stage) -> Summary:
     def embed(words: list[str]) -> torch.Tensor:
-        table = job.backbone.model.get_input_embeddings().weight.cpu()
-        return torch.stack([table[tokens].sum(0) for tokens in job.backbone.codec.tokenise(words)])
+        if base.name == "autoencoder":
+            table, rows = Autoencoder.load(base.folder).bag.weight.cpu(), Pieces(base.folder).encode(words)
+        else:
+            table, rows = job.backbone.model.get_input_embeddings().weight.cpu(), job.backbone.codec.tokenise(words)
+        return torch.stack([table[tokens].sum(0) for tokens in rows])
 
     lexicon = Lexicon.build(job.corpus.train, embed)
     lexicon.save(folder)

@@ -97,7 +97,7 @@ class Job:
 
     def reward_inputs(self) -> list[object]:
         """All that decides the total reward, beyond the standing scorers."""
-        return [self.config.rewards, self.outside, self.stages.done.get("arae")]
+        return [self.config.rewards, self.outside, self.stages.done.get("arae"), self.stages.done.get("flow")]
 
     def load_policies(self, stage: Stage) -> list[Policy]:
         return [Policy.load(self.backbone, policy_file(stage.folder, target)) for target in (0, 1)]

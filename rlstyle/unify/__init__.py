@@ -1,0 +1,1 @@
+"""Finding and mending the sentences that break the style of a document (Kyono, Yoshinaga and Sato)."""

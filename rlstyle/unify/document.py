@@ -1,0 +1,68 @@
+"""A document's odd sentences, and the document with them mended. Every other character stays."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from rlstyle.errors import UserError
+from rlstyle.guide import Guide
+from rlstyle.search import Outcome
+from rlstyle.text.cutting import passages
+from rlstyle.text.markdown import Markdown
+from rlstyle.text.passage import Passage
+from rlstyle.text.protected import Protection
+from rlstyle.unify.outliers import oddness
+
+MAX_CHARACTERS = 5_000_000
+
+
+@dataclass(frozen=True)
+class Finding:
+    line: int  # From 1.
+    text: str
+    score: float  # The probability that it is not in the majority's style.
+    rewrite: str | None  # None if none was asked for, or none was found.
+
+
+@dataclass(frozen=True)
+class Unified:
+    text: str
+    majority: str | None  # None if no style clearly has it.
+    findings: list[Finding]
+
+
+def unify(
+    text: str,
+    styles: Sequence[str],
+    guide: Guide,
+    protection: Callable[[int], Protection],
+    mend: Callable[[list[Outcome], int], None] | None,
+) -> Unified:
+    """`protection` is for text in a given style, and `mend` settles outcomes in one."""
+    if len(text) > MAX_CHARACTERS:
+        raise UserError(f"a document may have at most {MAX_CHARACTERS:,} characters")
+    mark = "\ufeff" * text.startswith("\ufeff")
+    lines = text.removeprefix(mark).split("\n")
+    found = list(_passages(lines, protection(0)))
+    majority, scores = oddness(guide.log_odds([passage.shown for _, passage in found]))
+    flagged = [row for row, score in enumerate(scores) if score > guide.habits.alarm]
+    if majority == 0 and flagged and mend:
+        found = list(_passages(lines, protection(1)))  # Cut alike, but which capitals are names depends on the style.
+    outcomes = [Outcome(found[row][1], found[row][1].source) for row in flagged]
+    if mend and majority is not None and outcomes:
+        mend(outcomes, majority)
+
+    findings = []
+    for row, outcome in reversed(list(zip(flagged, outcomes, strict=True))):
+        number, passage = found[row]
+        lines[number] = lines[number][: passage.start] + outcome.text + lines[number][passage.end :]
+        rewrite = outcome.text if outcome.status == "rewritten" else None
+        findings.append(Finding(number + 1, passage.source, round(float(scores[row]), 4), rewrite))
+    return Unified(mark + "\n".join(lines), None if majority is None else styles[majority], findings[::-1])
+
+
+def _passages(lines: list[str], protection: Protection) -> Iterator[tuple[int, Passage]]:
+    """Headings and table cells are left out, since they are seldom sentences."""
+    markdown = Markdown()
+    for number, line in enumerate(line.removesuffix("\r") for line in lines):
+        for prose in markdown.prose(line):
+            yield from ((number, each) for each in passages(line, prose, protection) if not prose.is_label)

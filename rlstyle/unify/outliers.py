@@ -1,0 +1,49 @@
+"""Which sentences are odd, given each one's calibrated log-odds of style 1.
+
+The document's share of each style is unknown, and is inferred with them. So a long, consistent document needs strong
+evidence against a sentence, and one with several odd sentences needs less.
+"""
+
+from collections.abc import Sequence
+from random import Random
+
+import numpy as np
+
+MINORITIES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.3, 0.4)
+SHARES = np.array([*MINORITIES, 0.5, *(1 - share for share in reversed(MINORITIES))])  # Of style 1, equally likely.
+CLEAR = 0.35  # A majority is clear if the minority is probably under this share.
+SENTENCES, DOCUMENTS = 10, 500  # The paper's test.
+LEFT_ALONE = 0.85  # Of consistent dev documents.
+LEAST_ALARM = 0.3  # Where dev text is faultless, its quantile would be near 0.
+
+Document = tuple[list[tuple[int, int]], int | None]  # Each sentence's style and row, and the odd one's place.
+
+
+def oddness(log_odds: Sequence[float]) -> tuple[int | None, np.ndarray]:
+    """The majority's style, and each sentence's probability of being in the other. None and zeros if it is unclear."""
+    firsts, seconds = np.log1p(-SHARES)[:, None], np.log(SHARES)[:, None] + np.array(log_odds)
+    either = np.logaddexp(firsts, seconds)
+    beliefs = np.exp(either.sum(1) - np.logaddexp.reduce(either.sum(1)))
+    chances = beliefs @ np.exp(seconds - either)
+    if beliefs[SHARES < CLEAR].sum() > 0.5:
+        return 0, chances
+    return (1, 1 - chances) if beliefs[SHARES > 1 - CLEAR].sum() > 0.5 else (None, 0 * chances)
+
+
+def alarm_for(log_odds: Sequence[Sequence[float]]) -> float:
+    """The oddness that most consistent documents stay under, given each style's dev sentences."""
+    rows = [[log_odds[style][row] for style, row in each] for each, _ in documents(list(map(len, log_odds)), False)]
+    return max(LEAST_ALARM, float(np.quantile([oddness(row)[1].max() for row in rows], LEFT_ALONE)))
+
+
+def documents(sizes: Sequence[int], has_odd_one: bool) -> list[Document]:
+    """Random ones, half in each style, from piles of these sizes."""
+    random, found = Random(has_odd_one), list[Document]()
+    for number in range(DOCUMENTS):
+        style, odd = number % 2, random.randrange(SENTENCES) if has_odd_one else None
+        pile = list(range(sizes[style]))
+        rows = [(style, row) for row in random.sample(pile * (1 + (SENTENCES - 1) // len(pile)), SENTENCES)]
+        if odd is not None:
+            rows[odd] = 1 - style, random.randrange(sizes[1 - style])
+        found.append((rows, odd))
+    return found

@@ -1,0 +1,5 @@
+# The methods, on one corpus and by one score.
+grid: true
+stop_after: null
+search:
+  method: [mrrl, flow]
