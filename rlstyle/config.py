@@ -210,7 +210,8 @@ class Flow(Fit):
 class Edit(Section):
     alpha: Annotated[float, Field(ge=0, le=2)] | None = None
     steps: Size = 10
-    confidence: Share = 0.8
+    confidence: Annotated[float, Field(gt=0, lt=1)] = 0.9
+    least_chance: Annotated[float, Field(gt=0, le=1)] = 0.003
 
 
 class Dev(Section):

@@ -16,7 +16,7 @@ from rlstyle.graded.dial import turn
 from rlstyle.guide import Guide
 from rlstyle.mrrl.writer import PolicyWriter
 from rlstyle.policy.backbone import Backbone
-from rlstyle.policy.hardware import Precision, default_device, inference_precision, supported
+from rlstyle.policy.hardware import Precision, default_device, inference_precision, supported, training_precision
 from rlstyle.policy.policy import Policy, Snapshot
 from rlstyle.request import MAX_CHARACTERS, PASSAGES_AT_ONCE, Request
 from rlstyle.rewards.panel import Reward
@@ -48,9 +48,10 @@ class Rewriter:
         self.run = run
         self.styles: list[str] = run.manifest()["styles"]
         self._is_flow = run.method == "flow"
-        if self._is_flow and precision not in (None, "fp32"):
-            raise UserError("a flow model computes in fp32; leave the precision unset")
-        self.precision = supported(precision) if precision else inference_precision(default_device())
+        if self._is_flow and precision == "int8":
+            raise UserError("a flow model does not compute in int8; leave the precision unset")
+        fastest = training_precision if self._is_flow else inference_precision
+        self.precision = supported(precision) if precision else fastest(default_device())
         self._models: dict[int, Snapshot] = {}
 
     @classmethod
@@ -142,7 +143,8 @@ class Rewriter:
             outcome.before = outcome.after = chance
             outcome.status = "already" if not is_wanted else "kept" if request.strength else "unchanged"
         if self._is_flow and not request.strength:
-            for outcome, answer, text in acceptable(list(zip(outcomes, self.editor.reconstruct(shown), strict=True))):
+            copies = self.editor.autoencoder.reconstruct(shown)
+            for outcome, answer, text in acceptable(list(zip(outcomes, copies, strict=True))):
                 outcome.settle(answer, text)
         if waiting := [outcome for outcome in outcomes if outcome.status == "kept"]:
             reranker = self._reranker if request.best_of > 1 else None
@@ -163,7 +165,7 @@ class Rewriter:
     @cached_property
     def editor(self) -> Editor:
         """A flow run's model."""
-        return Editor.load(self.run.model)
+        return Editor.load(self.run.model, precision=self.precision)
 
     @cached_property
     def guide(self) -> Guide:

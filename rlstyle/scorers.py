@@ -8,8 +8,7 @@ from tempfile import TemporaryDirectory
 import torch
 
 from rlstyle.config import TINY
-from rlstyle.flow.autoencoder import Autoencoder
-from rlstyle.flow.pieces import Pieces
+from rlstyle.flow.bag import Bag
 from rlstyle.flow.stages import make_autoencoder, make_flow
 from rlstyle.graded.grader import train_grader
 from rlstyle.guide import write_guide
@@ -106,10 +105,9 @@ def _backbone(folder: Path, job: Job) -> Summary:
 def _lexicon(folder: Path, job: Job, base: Stage) -> Summary:
     def embed(words: list[str]) -> torch.Tensor:
         if base.name == "autoencoder":
-            table, rows = Autoencoder.load(base.folder).bag.weight.cpu(), Pieces(base.folder).encode(words)
-        else:
-            table, rows = job.backbone.model.get_input_embeddings().weight.cpu(), job.backbone.codec.tokenise(words)
-        return torch.stack([table[tokens].sum(0) for tokens in rows])
+            return Bag(base.folder)(words)
+        table = job.backbone.model.get_input_embeddings().weight.cpu()
+        return torch.stack([table[tokens].sum(0) for tokens in job.backbone.codec.tokenise(words)])
 
     lexicon = Lexicon.build(job.corpus.train, embed)
     lexicon.save(folder)

@@ -26,7 +26,17 @@ def tailored(config: Config, corpus: Corpus) -> tuple[Config, dict[str, Any]]:
 
 def _derive(config: Config, corpus: Corpus) -> dict[str, Any]:
     train = [lines[:: 1 + len(lines) // LINES_READ] for lines in corpus.train]
-    leanings, rows = word_leanings(train), [[words(line) for line in lines] for lines in train]
+    rows = [[words(line) for line in lines] for lines in train]
+    settings = _for_mrrl(config, corpus, train, rows) if config.method == "mrrl" else {}
+    if fmean(word in ENGLISH for row in rows[0] + rows[1] for word in row) < LEAST_ENGLISH:
+        # The default models read only English.
+        settings |= dict.fromkeys(["rewards.language_model", "rewards.meaning"])
+        settings |= dict.fromkeys(["evaluation.fluency_model", "evaluation.meaning_model"])
+    return settings
+
+
+def _for_mrrl(config: Config, corpus: Corpus, train: list[list[str]], rows: list[list[list[str]]]) -> dict[str, Any]:
+    leanings = word_leanings(train)
 
     def evidence(row: list[str], style: int) -> list[float]:
         return [leanings.get(word, 0) * (1 if style else -1) for word in dict.fromkeys(row)]
@@ -36,8 +46,7 @@ def _derive(config: Config, corpus: Corpus) -> dict[str, Any]:
     border = (median(low) + median(high)) / 2
     accuracy = (fmean(score < border for score in low) + fmean(score > border for score in high)) / 2
     clearest = [max(evidence(row, style)) for style in (0, 1) for row in rows[style]]
-    everything = [word for row in rows[0] + rows[1] for word in row]
-    share = _within(USUAL_WORDS * len(clearest) / len(everything), 0.5, 1)  # Longer sentences, fewer of them.
+    share = _within(USUAL_WORDS / fmean(map(len, rows[0] + rows[1])), 0.5, 1)  # Longer sentences, fewer of them.
 
     settings: dict[str, Any] = {
         "tagger.lexicon_ratio": round(_within(math.exp(quantiles(clearest, n=3)[0]), 1.5, 5), 1),
@@ -56,10 +65,6 @@ def _derive(config: Config, corpus: Corpus) -> dict[str, Any]:
     if corpus.scores:
         # Any move along the scale is worth learning, and a clause need not reach the other style.
         settings |= {"filter.style_threshold": 0.55, "rewards.weights.residue": 0}
-    if fmean(word in ENGLISH for word in everything) < LEAST_ENGLISH:
-        # The default models read only English.
-        settings |= dict.fromkeys(["rewards.language_model", "rewards.meaning"])
-        settings |= dict.fromkeys(["evaluation.fluency_model", "evaluation.meaning_model"])
     return settings
 
 

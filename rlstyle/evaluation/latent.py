@@ -14,12 +14,13 @@ def evaluate_latent(corpus: Corpus, editor: Editor, outputs: Outputs) -> dict[st
     splits = held_out(corpus)[1]
     piles = [[line for line in split.lines if line] for split in splits]
     texts = piles[0] + piles[1]
-    copies = editor.reconstruct(texts)
-    spelt = [[" ".join(map(str, row)) for row in editor.pieces.processor.encode(each)] for each in (copies, texts)]
+    copies = editor.autoencoder.reconstruct(texts)
+    encode = editor.autoencoder.pieces.processor.encode
+    spelt = [[" ".join(map(str, row)) for row in encode(each)] for each in (copies, texts)]
     results = {
         "reconstruction BLEU": BLEU(tokenize="none", force=True).corpus_score(spelt[0], spelt[1:]).score,
         "exact reconstructions": 100 * fmean(map(str.__eq__, copies, texts)),
-        "latent accuracy": editor.space.accuracy([editor.vectors(pile) for pile in piles]),
+        "latent accuracy": editor.space.accuracy([editor.autoencoder.bags(pile) for pile in piles]),
     }
     for style, rewrites in outputs.items():
         for name, lines in ((corpus.styles[style], piles[style]), (f"{corpus.styles[style]}, rewritten", rewrites)):

@@ -8,42 +8,44 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from safetensors.torch import save_file
-from scipy.sparse import csr_array, diags_array, sparray
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.preprocessing import normalize
-from sklearn.utils.extmath import randomized_svd
 from torch import Tensor
 
 from rlstyle import team
-from rlstyle.flow.autoencoder import WEIGHTS, Autoencoder, by_length
+from rlstyle.flow.autoencoder import by_length
+from rlstyle.flow.bag import fit_bag
+from rlstyle.flow.network import BAG_WIDTHS, WEIGHTS, Network
 from rlstyle.flow.noise import Noise
-from rlstyle.flow.pieces import BLANK, MAX_TOKENS, START, train_pieces
+from rlstyle.flow.pieces import MAX_TOKENS, START, train_pieces
 from rlstyle.job import Job
 from rlstyle.logbook import Log
-from rlstyle.policy.hardware import default_device
+from rlstyle.policy.hardware import default_device, supported, training_precision
 from rlstyle.policy.learner import descend, schedule
 from rlstyle.progress import track
 from rlstyle.stages import Summary
 from rlstyle.storage import place_at
 
 OWN_SHARE = 1 / 3  # The styles' own text is repeated until it is about this much of the whole.
-VECTOR_NOISE, BAG_DROPOUT = 0.15, 0.1
+VECTOR_NOISE = 0.15
 DRAWN_RIVALS = 768  # The softmax covers the batch's tokens, and a sample of the rest.
-ANALYSED_ROWS = 30_000
+ANALYSED_TEXTS, BAGS_AT_ONCE = 30_000, 10_000
 SAVE_EVERY, LOG_EVERY = 500, 20
 
 
 def train_autoencoder(folder: Path, job: Job) -> Summary:
     settings, own, unlabelled = job.config.autoencoder, job.corpus.texts(), job.corpus.unlabelled
-    pieces = train_pieces(folder, unlabelled + own, settings.vocabulary)
+    texts = own + unlabelled
+    pieces = train_pieces(folder, texts, settings.vocabulary)
+    bag = fit_bag(folder, job.stages.random.sample(own, min(len(own), ANALYSED_TEXTS)), BAG_WIDTHS * settings.width)
+    bags = torch.cat([bag(texts[at : at + BAGS_AT_ONCE]).half() for at in range(0, len(texts), BAGS_AT_ONCE)])
     repeats = max(1, round(OWN_SHARE / (1 - OWN_SHARE) * len(unlabelled) / len(own)))
-    rows = pieces.encode(unlabelled) + pieces.encode(own) * repeats
-    job.stages.random.shuffle(rows)
+    numbers = np.concatenate([np.tile(np.arange(len(own)), repeats - 1), np.arange(len(texts))])
+    rows = pieces.encode(own) * (repeats - 1) + pieces.encode(texts)
     letters = ["" if token <= START else piece for token, piece in enumerate(pieces.spellings())]
     spellings = CountVectorizer(analyzer="char", ngram_range=(1, 3), lowercase=False).fit_transform(letters)
     noise = Noise.of(np.concatenate(rows), spellings, np.array(pieces.pauses(), dtype=int))
-    model = Autoencoder(len(pieces), pieces.pauses(), settings.width, settings.layers).to(default_device())
-    model.bag.weight.data.copy_(_bag_table(rows[:ANALYSED_ROWS], spellings, settings.width))
+    model = Network(len(pieces), pieces.pauses(), settings.width, settings.layers).to(device := default_device())
+    precision = supported(job.config.model.precision or training_precision(device))
     optimizer = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.98), weight_decay=0, fused=True)
 
     state = job.stages.load_checkpoint(folder) or {"step": 0, "losses": []}
@@ -54,11 +56,15 @@ def train_autoencoder(folder: Path, job: Job) -> Summary:
     lessons = _lessons(rows, noise, settings.noise, settings.batch_size, seed)
     usual_tokens = settings.batch_size * sum(map(len, rows)) / len(rows)
     remaining = track(range(state["step"] + 1, steps + 1), "autoencoder", state["step"])
-    for step, batch in zip(remaining, islice(lessons, state["step"], None), strict=False):
+    for step, (indices, batch) in zip(remaining, islice(lessons, state["step"], None), strict=False):
         torch.manual_seed(seed + step * team.size() + team.rank())  # So a resumed run needs no random state.
         optimizer.param_groups[0]["lr"] = settings.learning_rate * schedule(step - 1, steps)
-        mine = batch[list(team.share(range(len(batch))))] if len(batch) >= team.size() else batch
-        loss = descend(optimizer, _loss(model, mine.to(model.table.device)) / usual_tokens)
+        mine = list(team.share(range(len(batch)))) or [0]
+        with torch.autocast(device.type, torch.bfloat16, enabled=precision == "bf16"):
+            batch_loss = (
+                _loss(model, bags[numbers[indices[mine]]].float().to(device), batch[mine].to(device)) / usual_tokens
+            )
+        loss = descend(optimizer, batch_loss)
         if step % LOG_EVERY == 0:
             state["losses"].append({"step": step, "loss": team.total(loss)[0] * usual_tokens / batch[..., 0].numel()})
         if step % SAVE_EVERY == 0:
@@ -69,34 +75,26 @@ def train_autoencoder(folder: Path, job: Job) -> Summary:
     return {"pieces": len(pieces), "steps": steps}
 
 
-def _bag_table(rows: list[list[int]], spellings: sparray, width: int) -> Tensor:
-    """Tokens on the main axes of the rows' character n-grams, so that those which are spelt or used alike lie close."""
-    ends = np.cumsum([0, *map(len, rows)])
-    counts = csr_array((np.ones(ends[-1]), np.concatenate(rows), ends), (len(rows), spellings.shape[0]))
-    spellings = spellings @ diags_array(((counts @ spellings).sum(0) + len(rows) / 300) ** -0.5)
-    axes = randomized_svd(normalize(counts @ spellings).astype(np.float32), width, n_iter=3, random_state=0)[2]
-    table = torch.from_numpy(spellings @ axes.T).float()
-    return F.pad(table / table.std(), (0, width - len(axes)))
-
-
-def _lessons(rows: list[list[int]], noise: Noise, rate: float, batch_size: int, seed: int) -> Iterator[Tensor]:
-    """Endless batches [B, T, 3], as `Noise.corrupt` makes them."""
+def _lessons(
+    rows: list[list[int]], noise: Noise, rate: float, batch_size: int, seed: int
+) -> Iterator[tuple[np.ndarray, Tensor]]:
+    """Endless batches [B, T, 3], as `Noise.corrupt` makes them, each after its rows' indices."""
     for epoch in count():
         chance = np.random.default_rng([seed, epoch])
-        table = noise.corrupt(np.concatenate([rows[index] for index in chance.permutation(len(rows))]), rate, chance)
+        order = chance.permutation(len(rows))
+        table = noise.corrupt(np.concatenate([rows[index] for index in order]), rate, chance)
         starts = np.flatnonzero(table[:, 0] == START)
         lengths = np.diff(starts, append=len(table)).clip(max=MAX_TOKENS)
         batches = list(by_length(lengths.tolist(), lambda _: batch_size))
         for length, indices in (batches[index] for index in chance.permutation(len(batches))):
-            yield torch.from_numpy(table[starts[indices, None] + np.arange(length)])
+            yield order[indices], torch.from_numpy(table[starts[indices, None] + np.arange(length)])
 
 
-def _loss(model: Autoencoder, batch: Tensor) -> Tensor:
-    """Summed over the batch's places."""
+def _loss(model: Network, bags: Tensor, batch: Tensor) -> Tensor:
+    """Summed over the batch's places. The bags are those of the clean text."""
     shown, own, following = batch.permute(2, 0, 1).contiguous()
-    bags = torch.cat([own, following], 1)
-    vectors = model(shown, bags.masked_fill(torch.rand(bags.shape, device=bags.device) < BAG_DROPOUT, BLANK))
-    states = model.states(vectors + VECTOR_NOISE * torch.randn_like(vectors), shown.shape[1]).flatten(0, 1)
+    bags, orders = (part + VECTOR_NOISE * torch.randn_like(part) for part in (bags, model(shown)))
+    states = model.states(bags, orders, shown.shape[1]).flatten(0, 1)
 
     sure = torch.cat([model.pauses, shown.flatten(), own.flatten()]).unique()
     drawn = torch.randperm(len(model.table), device=sure.device)[:DRAWN_RIVALS]

@@ -7,7 +7,6 @@ from accelerate.utils import set_seed
 
 from rlstyle.flow.autoencoder import Autoencoder
 from rlstyle.flow.denoising import train_autoencoder
-from rlstyle.flow.pieces import Pieces
 from rlstyle.flow.space import Space, train_space
 from rlstyle.job import Job
 from rlstyle.stages import Stage, Summary
@@ -17,7 +16,7 @@ MOST_VECTORS = 40_000  # Of each style, and of the unlabelled text.
 
 
 def make_autoencoder(job: Job) -> Stage:
-    inputs = [job.config.autoencoder, job.outside.get(UNLABELLED)]
+    inputs = [job.config.autoencoder, job.config.model.precision, job.outside.get(UNLABELLED)]
     return job.stages.done.get("autoencoder") or job.train("autoencoder", inputs, partial(train_autoencoder, job=job))
 
 
@@ -27,12 +26,12 @@ def make_flow(job: Job) -> Stage:
 
 
 def _flow(folder: Path, job: Job, source: Stage) -> Summary:
-    pieces, autoencoder, settings = Pieces(source.folder), Autoencoder.load(source.folder), job.config.flow
+    autoencoder, settings = Autoencoder(source.folder), job.config.flow
     set_seed(job.stages.seed_for(f"flow {settings.seed}"))
     unlabelled = job.corpus.unlabelled if settings.pretraining else []
     piles = [job.sentences(style, MOST_VECTORS) for style in (0, 1)]
     piles.append(job.stages.random.sample(unlabelled, min(len(unlabelled), MOST_VECTORS)))
-    *styles, others = (autoencoder.encode(pieces.encode(pile)) for pile in piles)
+    *styles, others = map(autoencoder.bags, piles)
     train_space(folder, styles, others, settings)
-    dev = [autoencoder.encode(pieces.encode([line for line in split.lines if line])) for split in job.corpus.dev]
+    dev = [autoencoder.bags([line for line in split.lines if line]) for split in job.corpus.dev]
     return {"dev_accuracy": Space.load(folder).accuracy(dev)}
