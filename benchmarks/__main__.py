@@ -13,7 +13,7 @@ from rich.table import Table
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Time rlstyle against its peers.")
-    parser.add_argument("benchmark", choices=["step", "rewrite", "features", "similarity"])
+    parser.add_argument("benchmark", choices=["step", "rewrite", "features", "flow", "similarity"])
     parser.add_argument("--run", type=Path, help="a finished run, for its weights and text; adds the Ray row to step")
     parser.add_argument("--data", type=Path, help="short sentences, if there is no run (default: the demo corpus)")
     parser.add_argument("--long-data", type=Path, help="long sentences (default: the demo's, three at a time)")

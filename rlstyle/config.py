@@ -211,7 +211,7 @@ class Edit(Section):
     alpha: Annotated[float, Field(ge=0, le=2)] | None = None
     steps: Size = 10
     confidence: Annotated[float, Field(gt=0, lt=1)] = 0.9
-    least_chance: Annotated[float, Field(gt=0, le=1)] = 0.003
+    least_chance: Annotated[float, Field(gt=0, le=1)] = 0.005
 
 
 class Dev(Section):

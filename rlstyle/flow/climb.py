@@ -10,7 +10,7 @@ from rlstyle.flow.pieces import BLANK, Pieces
 from rlstyle.rewards.trigrams import Trigrams
 
 LEAST_GAIN = 0.2  # In log-odds. Less is not worth a change.
-CAUTION = 0.25  # The log-odds that a change must gain, beyond another, for each nat by which it is less likely.
+CAUTION = 0.5  # The log-odds that a change must gain, beyond another, for each nat by which it is less likely.
 
 
 @dataclass(eq=False)

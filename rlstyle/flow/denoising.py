@@ -61,10 +61,8 @@ def train_autoencoder(folder: Path, job: Job) -> Summary:
         optimizer.param_groups[0]["lr"] = settings.learning_rate * schedule(step - 1, steps)
         mine = list(team.share(range(len(batch)))) or [0]
         with torch.autocast(device.type, torch.bfloat16, enabled=precision == "bf16"):
-            batch_loss = (
-                _loss(model, bags[numbers[indices[mine]]].float().to(device), batch[mine].to(device)) / usual_tokens
-            )
-        loss = descend(optimizer, batch_loss)
+            summed = _loss(model, bags[numbers[indices[mine]]].float().to(device), batch[mine].to(device))
+        loss = descend(optimizer, summed / usual_tokens)
         if step % LOG_EVERY == 0:
             state["losses"].append({"step": step, "loss": team.total(loss)[0] * usual_tokens / batch[..., 0].numel()})
         if step % SAVE_EVERY == 0:

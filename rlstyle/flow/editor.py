@@ -19,7 +19,7 @@ from rlstyle.rewards.trigrams import Trigrams
 
 SETTINGS = "edit.json"
 PAPER_RATE = 0.2
-DISTANCES = (6, 14, 30)  # In standard deviations. The search tries the α that leads about this far.
+DISTANCES = (8, 24)  # In standard deviations. The search tries the α that leads about this far.
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from rlstyle.rewards.panel import Rollouts
 WEIGHTS = "textcnn.safetensors"
 EMBEDDING, FILTERS, WIDTHS = 128, 64, (1, 3, 5)
 WORD_DROPOUT = 0.1  # It also teaches the classifier to read masked sentences.
-BATCH = 512
+BATCH, CHECKED_ROWS = 128, 512
 CHECKS = 20
 
 
@@ -47,7 +47,10 @@ class StyleClassifier:
 
     @torch.no_grad()
     def _logits(self, rows: Sequence[list[int]]) -> Tensor:
-        return torch.cat([self.network(padded(rows[start : start + BATCH])) for start in range(0, len(rows), BATCH)])
+        logits = torch.empty(len(rows), 2)
+        for indices in torch.tensor(list(map(len, rows))).argsort(stable=True).split(BATCH):  # To spare padding.
+            logits[indices] = self.network(padded([rows[index] for index in indices.tolist()]))
+        return logits
 
     def probabilities(self, rows: Sequence[list[int]], style: int) -> Tensor:
         return self._logits(rows).softmax(1)[:, style]
@@ -91,4 +94,6 @@ def train_classifier(
 
 @torch.no_grad()
 def _loss(network: TextCnn, rows: list[list[list[int]]]) -> float:
-    return -sum(network.eval()(padded(rows[style][:BATCH])).log_softmax(1)[:, style].mean().item() for style in (0, 1))
+    return -sum(
+        network.eval()(padded(rows[style][:CHECKED_ROWS])).log_softmax(1)[:, style].mean().item() for style in (0, 1)
+    )
