@@ -50,6 +50,9 @@ def measure(arguments: Namespace) -> dict[str, Any]:
                 write(held_out / f"train.{name}.txt", style, size["train"])
                 write(held_out / f"test.{name}.txt", style, size["evaluate"], size["train"])
             text = write(scratch / f"input-{scale}.txt", 0, size["rewrite"])
+            document = scratch / f"document-{scale}.txt"
+            odd = write(document, 1, size["rewrite"] // 20).read_text(encoding="utf-8")
+            document.write_text(text.read_text(encoding="utf-8") + odd, encoding="utf-8")
             ratings = _ratings(scratch / f"ratings-{scale}.csv", size["ratings"])
             out = scratch / f"run-{scale}"
             commands |= {
@@ -59,6 +62,7 @@ def measure(arguments: Namespace) -> dict[str, Any]:
                 ("rewrite", size["rewrite"]): [*rlstyle, "rewrite", run, "--to", to, text],
                 ("rewrite --strength", size["rewrite"]): [*rlstyle, "rewrite", run, "--to", to, text, "--strength=0.5"],
                 ("score", size["rewrite"]): [*rlstyle, "score", run, text],
+                ("unify", size["rewrite"]): [*rlstyle, "unify", run, document],
                 ("Rewriter.rewrite", size["rewrite"]): ["-c", API, run, text, to],
                 ("evaluate", 2 * size["evaluate"]): [*rlstyle, "evaluate", run, "--data", held_out],
                 ("ratings", size["ratings"]): [*rlstyle, "ratings", ratings],

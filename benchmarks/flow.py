@@ -9,6 +9,7 @@ from typing import Any
 
 from benchmarks.race import race, started
 from rlstyle.config import Edit
+from rlstyle.flow.editor import Editor
 from rlstyle.rewriter import Rewriter
 from rlstyle.run import Run
 
@@ -24,7 +25,7 @@ def ours(folder: Path) -> Callable[[Piles], object]:
 
 def paper(folder: Path) -> Callable[[Piles], object]:
     editor, count = (
-        replace(Rewriter.load(folder).editor, settings=Edit(alpha=0.01, steps=1000)),
+        replace(Editor.load(Run.finished(folder).model), settings=Edit(alpha=0.01, steps=1000)),
         min(SENTENCES.values()),
     )
     return lambda piles: [editor.rewrites([text], 1 - style) for style in (0, 1) for text in piles[style][:count]]

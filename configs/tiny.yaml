@@ -17,5 +17,6 @@ rl: {steps: 8, sources: 8, samples: 4, learning_rate: 0.001}
 distill: {sentences: 100, steps: 20, learning_rate: 0.003, rl_steps: 4}
 autoencoder: {steps: 100, vocabulary: 600, width: 32, layers: 1}
 flow: {steps: 40}
+styins: {sentences: 200, pretraining: 40, steps: 2}
 dev: {sentences: 20, every: 4}
 evaluation: {meaning_model: null, fluency_model: null}

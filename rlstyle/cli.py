@@ -44,6 +44,7 @@ def parser() -> argparse.ArgumentParser:
     rewrite = commands.add_parser("rewrite", help="rewrite text, a line for each line")
     rewrite.add_argument("words", nargs="*", metavar="RUN [FILE]", help="a finished run; a file, or standard input")
     rewrite.add_argument("--to", metavar="STYLE", help="the style to write")
+    rewrite.add_argument("--like", type=Path, metavar="FILE", help="instead, a few sentences in the style to write")
     rewrite.add_argument("--strength", type=float, default=1, metavar="S", help="from 0, unchanged, to 1 (the default)")
     rewrite.add_argument("--level", type=float, help="a point on the scale of a run that had scores")
     rewrite.add_argument("--precision", choices=["int8", "bf16", "fp32"], help="default: this machine's fastest")

@@ -15,7 +15,7 @@ from rlstyle.config import Config
 from rlstyle.corpus import Corpus, load_corpus
 from rlstyle.errors import UserError
 from rlstyle.evaluation import report as evaluation
-from rlstyle.files import decoded_lines, open_text, write_text
+from rlstyle.files import decoded_lines, open_text, read_text, write_text
 from rlstyle.logbook import Logbook
 from rlstyle.progress import say
 from rlstyle.recipes import configured, load_config, parse_overrides, shipped
@@ -82,6 +82,7 @@ def report(arguments: Namespace) -> None:
 
 def rewrite(arguments: Namespace) -> None:
     asked = {name: getattr(arguments, name) for name in ("to", "strength", "level", "best_of")}
+    asked["like"] = arguments.like and [read_text(arguments.like, arguments.encoding).removeprefix("\ufeff")]
     with _run_and_lines(arguments) as (run, lines, at_once):
         Request.of(run.manifest()["styles"], **asked)
         from rlstyle.rewriter import Rewriter
@@ -132,7 +133,8 @@ def evaluate(arguments: Namespace) -> None:
     corpus = run.corpus() if run and not arguments.data else _other_corpus(config, arguments.data)
     systems = {str(path): evaluation.read_outputs(path, corpus) for path in arguments.outputs}
     if run:
-        if corpus.styles != (styles := run.manifest()["styles"]):
+        styles = run.manifest()["styles"]
+        if corpus.styles not in (styles[at : at + 2] for at in range(0, len(styles), 2)):
             raise UserError(f"the data has the styles {', '.join(corpus.styles)}, and the run {', '.join(styles)}")
         from rlstyle.rewriter import Rewriter
 
@@ -142,15 +144,16 @@ def evaluate(arguments: Namespace) -> None:
     if run:
         from rlstyle.evaluation.documents import evaluate_documents
 
-        result.documents.update(evaluate_documents(corpus, rewriter.guide))
+        result.documents.update(evaluate_documents(corpus, rewriter, config.lof))
     if run and corpus.scores:
         from rlstyle.evaluation.dial import evaluate_dial
 
         result.dial.update(evaluate_dial(corpus, rewriter, config.evaluation))
     if run and run.method == "flow":
         from rlstyle.evaluation.latent import evaluate_latent
+        from rlstyle.flow.editor import Editor
 
-        result.latent.update(evaluate_latent(corpus, rewriter.editor, next(iter(systems.values()))))
+        result.latent.update(evaluate_latent(corpus, Editor.load(run.model), next(iter(systems.values()))))
     if arguments.json:
         print(json.dumps(asdict(result)))
     else:
@@ -217,7 +220,8 @@ def _out(arguments: Namespace, title: str) -> Place:
 
 
 def _other_corpus(config: Config, folder: Path) -> Corpus:
-    return load_corpus(config.data.model_copy(update={"folder": str(folder), "scores": None, "unlabelled": None}))
+    alone: dict[str, object] = {"scores": None, "unlabelled": None, "corpora": [], "unseen": []}
+    return load_corpus(config.data.model_copy(update={"folder": str(folder), **alone}))
 
 
 def _name_and_overrides(words: list[str]) -> tuple[str | None, list[str]]:

@@ -38,6 +38,8 @@ class Data(Section):
     urls: dict[str, list[str]] = {}
     scores: str | None = None
     unlabelled: str | None = None
+    corpora: list[str] = []
+    unseen: list[str] = []
     encoding: str = "utf-8"
     text_column: str | None = None
     style_column: str | None = None
@@ -214,6 +216,23 @@ class Edit(Section):
     least_chance: Annotated[float, Field(gt=0, le=1)] = 0.005
 
 
+class Styins(Section):
+    sentences: Size = 3000
+    instances: Size = 10
+    noise: Weight = 0.3
+    pretraining: Count = 150
+    steps: Count = 30
+    reconstruction: Weight = 1
+    cycle: Weight = 1
+    adversarial: Weight = 1
+    paired: Weight = 1
+
+
+class Lof(Section):
+    neighbours: Annotated[int, Field(gt=0, lt=10)] = 5
+    threshold: Rate = 1.5
+
+
 class Dev(Section):
     sentences: Size = 200
     every: Size = 20
@@ -232,7 +251,7 @@ class Actor(Section):
 
 
 class Config(Section):
-    method: Literal["mrrl", "flow"] = "mrrl"
+    method: Literal["mrrl", "flow", "styins"] = "mrrl"
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     learners: Size = 1
     gpus: Share | None = None
@@ -252,6 +271,8 @@ class Config(Section):
     autoencoder: Denoising = Denoising()
     flow: Flow = Flow()
     edit: Edit = Edit()
+    styins: Styins = Styins()
+    lof: Lof = Lof()
     dev: Dev = Dev()
     evaluation: Evaluation = Evaluation()
 
@@ -263,8 +284,10 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _check_method(self) -> Self:
-        if self.method == "flow" and (self.data.scores or self.rewards.active_custom):
-            raise ValueError("method=flow learns from neither data.scores nor custom rewards")
+        if self.method != "mrrl" and (self.data.scores or self.rewards.active_custom):
+            raise ValueError(f"method={self.method} learns from neither data.scores nor custom rewards")
+        if self.data.corpora[1:] and self.method != "styins":
+            raise ValueError("only method=styins learns several data.corpora")
         return self
 
     @model_validator(mode="after")
@@ -282,7 +305,8 @@ class Config(Section):
         """All that a run asks for scores."""
         if self.method == "flow":
             return self.rewards.standing
-        return list(dict.fromkeys([*self.rewards.standing, *self.rewards.active, self.filter.content_scorer]))
+        active = self.rewards.active if self.method == "mrrl" else {}
+        return list(dict.fromkeys([*self.rewards.standing, *active, self.filter.content_scorer]))
 
     def policy_rate(self, rate: float) -> float:
         """Learning rates are given for adapters; a fully tuned model needs far smaller ones."""

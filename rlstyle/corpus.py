@@ -3,6 +3,7 @@
 import random
 import re
 from collections import Counter
+from pathlib import Path
 
 from pydantic import BaseModel
 
@@ -27,6 +28,9 @@ class Split(BaseModel):
     def filled(self) -> list[int]:
         return [index for index, line in enumerate(self.lines) if line]
 
+    def distinct(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, self.lines)))
+
 
 class Corpus(BaseModel):
     """Every list of two is indexed like `styles`."""
@@ -38,16 +42,38 @@ class Corpus(BaseModel):
     pairs: list[tuple[str, str]] = []
     scores: dict[str, Scored] = {}  # By part.
     unlabelled: list[str] = []
+    others: list["Corpus"] = []  # Further pairs of styles, for the same model.
+    unseen: list["Corpus"] = []  # Held-out text in styles that it never learns.
+
+    @property
+    def corpora(self) -> list["Corpus"]:
+        return [self, *self.others]
+
+    @property
+    def all_styles(self) -> list[str]:
+        return [style for corpus in self.corpora for style in corpus.styles]
 
     def digest(self) -> str:
-        """Of all but the unlabelled text, which few stages read."""
-        return digest(self.model_dump(exclude={"unlabelled"} if self.scores else {"unlabelled", "scores"}))
+        """Of all but the unlabelled text and the other corpora, which few stages read."""
+        return digest(self.model_dump(exclude={"unlabelled", "others", "unseen", *["scores"] * (not self.scores)}))
 
     def texts(self) -> list[str]:
         return [*self.train[0], *self.train[1], *(text for pair in self.pairs for text in pair)]
 
 
 def load_corpus(data: Data) -> Corpus:
+    def named(name: str) -> Corpus:
+        return _load(data.model_copy(update={"folder": str(Path(data.folder or "", name))}))
+
+    corpus, *others = map(named, data.corpora) if data.corpora else [_load(data)]
+    corpus.others = others
+    corpus.unseen = [named(name).model_copy(update={"train": [[], []], "pairs": []}) for name in data.unseen]
+    if shared := [style for style, count in Counter(corpus.all_styles).items() if count > 1]:
+        raise UserError(f"two of data.corpora have a style called {shared[0]!r}; rename one")
+    return corpus
+
+
+def _load(data: Data) -> Corpus:
     scores = read_scores(data) if data.scores else {}
     origin, files = read_files(data, scores)
     styles = sorted(name.removeprefix("train.") for name in files if name.startswith("train."))

@@ -2,12 +2,13 @@
 
 import shutil
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import islice, repeat
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import torch
 
 from rlstyle.corpus import Corpus
@@ -26,7 +27,10 @@ from rlstyle.unify.outliers import alarm_for
 HABITS, NLI = "habits.json", "nli"
 WRONGLY_SPARED = 0.02  # The share of dev sentences that may be taken for the other style, and so not rewritten.
 LEAST_CERTAINTY = 0.8
+TURNED = 0.7  # A change in another corpus's style by this much probability turns it round.
 SCORED_WORDS = 64  # A longer text is scored in pieces.
+
+Odds = Callable[[Sequence[str]], list[float]]
 
 
 @dataclass(frozen=True)
@@ -35,11 +39,13 @@ class Guide:
     classifier: StyleClassifier | None
     nli: Nli | None = None  # Only where the styles say the same.
     grader: Grader | None = None  # Only where there were scored sentences.
+    probe: Odds | None = None  # Further evidence, to add to the classifier's.
+    watched: Sequence[StyleClassifier] = ()  # Of other corpora, whose styles a rewrite must leave as they are.
 
     @staticmethod
     def of(run: Run, backbone: Callable[[], Backbone]) -> "Guide":
         if (run.model / HABITS).exists():
-            return Guide._load(run.model, Grader(backbone(), run.model) if (run.model / SCALE).exists() else None)
+            return Guide.load(run.model, Grader(backbone(), run.model) if (run.model / SCALE).exists() else None)
         # A run from before there were guides gets as much of one as its folder still allows.
         if not (run.place / CORPUS).is_file():
             return Guide(Habits(), None)
@@ -48,10 +54,10 @@ class Guide:
             return Guide(Habits.of(run.corpus().train), None)
         with TemporaryDirectory() as folder:
             write_guide(Path(folder), run.corpus(), lexicon, classifier)
-            return Guide._load(Path(folder))
+            return Guide.load(Path(folder))
 
     @staticmethod
-    def _load(folder: Path, grader: Grader | None = None) -> "Guide":
+    def load(folder: Path, grader: Grader | None = None) -> "Guide":
         habits = Habits.model_validate_json(read_text(folder / HABITS))
         nli = Nli(folder / NLI, is_quick=True) if (folder / NLI).exists() else None
         return Guide(habits, StyleClassifier(folder, folder), nli, grader)
@@ -67,7 +73,8 @@ class Guide:
         if not self.classifier:
             raise UserError("this run has lost its stages, and with them the classifier that grades text")
         slope, offset = self.habits.calibration
-        return [slope * odds + offset for odds in self.classifier.log_odds(texts)]
+        evidence = zip(self.classifier.log_odds(texts), self.probe(texts) if self.probe else repeat(0), strict=False)
+        return [slope * odds + more + offset for odds, more in evidence]
 
     def scores(self, texts: Sequence[str]) -> list[float | None]:
         groups = [pieces_within(text, SCORED_WORDS) for text in texts]
@@ -90,27 +97,44 @@ class Guide:
         return [chance is None or chance <= self.habits.certainty[target] for chance in chances]
 
     def contradictions(self, pairs: Sequence[tuple[str, str]]) -> set[tuple[str, str]]:
-        """The sources and rewrites among `pairs` in which some edit reverses the meaning."""
+        """The sources and rewrites among `pairs` in which some edit reverses the meaning, or a watched style."""
         edits = [(pair, edit) for pair in pairs for edit in edits_in_context(*pair)] if self.nli else []
         verdicts = self.nli.contradict([edit for _, edit in edits]) if self.nli and edits else []
-        return {pair for (pair, _), is_reversed in zip(edits, verdicts, strict=True) if is_reversed}
+        found = {pair for (pair, _), is_reversed in zip(edits, verdicts, strict=True) if is_reversed}
+        for judge in self.watched:
+            before, after = (judge.of_texts([pair[side] for pair in pairs], 1) for side in (0, 1))
+            found |= {pair for pair, old, new in zip(pairs, before, after, strict=True) if abs(new - old) > TURNED}
+        return found
 
 
-def write_guide(folder: Path, corpus: Corpus, lexicon: Path, classifier: Path, nli: Nli | None = None) -> None:
-    from sklearn.linear_model import LogisticRegression  # Slow to import, and rewriting does not need it.
-
+def write_guide(
+    folder: Path, corpus: Corpus, lexicon: Path, classifier: Path, nli: Nli | None = None, is_opposed: bool = False
+) -> None:
     if nli:
         nli.encoder.save(folder / NLI)
     shutil.copy(lexicon / WORDS, folder)
     shutil.copy(classifier / WEIGHTS, folder)
     habits, judge = Habits.of(corpus.train), StyleClassifier(folder, folder)
+    habits.is_opposed = is_opposed
     dev = [[line for line in split.lines if line] for split in corpus.dev]
     for target in (0, 1):
         chances = sorted(judge.of_texts(dev[1 - target], target))
         habits.certainty[target] = max(LEAST_CERTAINTY, chances[int(len(chances) * (1 - WRONGLY_SPARED))])
-    odds, styles = [[each] for each in judge.log_odds(dev[0] + dev[1])], [0] * len(dev[0]) + [1] * len(dev[1])
-    platt = LogisticRegression(class_weight="balanced").fit(odds, styles)
-    if platt.coef_.item() > 0:  # On a handful of dev sentences, chance could turn the scale round.
-        habits.calibration = platt.coef_.item(), platt.intercept_.item()
-    habits.alarm = alarm_for([Guide(habits, judge).log_odds(lines) for lines in dev])
+    calibrate(Guide(habits, judge), dev)
     write_text(folder / HABITS, habits.model_dump_json())
+
+
+def calibrate(guide: Guide, dev: list[list[str]], probe: Odds = lambda texts: [0.0] * len(texts)) -> float:
+    """Set the guide's calibration and alarm, by each style's dev sentences. Returns the weight that `probe` earns."""
+    from sklearn.linear_model import LogisticRegression  # Slow to import, and rewriting does not need it.
+
+    texts, styles = dev[0] + dev[1], [0] * len(dev[0]) + [1] * len(dev[1])
+    evidence = np.array([replace(guide, habits=Habits()).log_odds(texts), probe(texts)]).T
+    platt = LogisticRegression(class_weight="balanced").fit(evidence, styles)
+    weights, offset = platt.coef_[0], platt.intercept_.item()
+    if weights.max() <= 0:  # On a handful of dev sentences, chance could turn the scale round.
+        weights, offset = np.array([1.0, 0.0]), 0
+    guide.habits.calibration = float(weights[0]), offset
+    odds = (evidence @ weights + offset).tolist()
+    guide.habits.alarm = alarm_for([odds[: len(dev[0])], odds[len(dev[0]) :]])
+    return float(weights[1])

@@ -14,7 +14,7 @@ from rlstyle.errors import UserError, unknown
 from rlstyle.files import read_text
 
 SHIPPED = Path(str(files("configs")))
-SOURCES = ("data.folder", "data.files", "data.hub", "data.urls", "data.scores")
+SOURCES = ("data.folder", "data.files", "data.hub", "data.urls", "data.scores", "data.corpora")
 
 S = TypeVar("S", bound=Section)
 Overrides = Sequence[tuple[str, Any]]  # Dotted keys and their values; later ones win.

@@ -16,7 +16,7 @@ class Reranker:
             raise UserError(f"reranking needs the rewards in {run.stages}, which is gone")
         stages = {n: Stage(n, run.stages / s["folder"], s, s["seconds"]) for n, s in manifest["stages"].items()}
         catalogue = Catalogue(config, stages, manifest["styles"], Path.cwd())
-        self.settings, self.panel = config.rewards.by_default() if config.method == "flow" else config.rewards, Panel()
+        self.settings, self.panel = config.rewards if config.method == "mrrl" else config.rewards.by_default(), Panel()
         if not self.settings.for_ranking:
             raise UserError("this run has only custom or round-trip rewards, and neither can rerank")
         for name in self.settings.for_ranking:

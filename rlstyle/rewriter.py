@@ -3,32 +3,35 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
-from typing import get_args
+from typing import TypeVar, get_args
 
 from rlstyle.errors import UserError
-from rlstyle.flow.editor import Editor, FlowWriter
+from rlstyle.flow.model import FlowModel
 from rlstyle.graded.dial import turn
 from rlstyle.guide import Guide
-from rlstyle.mrrl.writer import PolicyWriter
-from rlstyle.policy.backbone import Backbone
-from rlstyle.policy.hardware import Precision, default_device, inference_precision, supported, training_precision
-from rlstyle.policy.policy import Policy, Snapshot
-from rlstyle.request import MAX_CHARACTERS, PASSAGES_AT_ONCE, Request
+from rlstyle.model import Model
+from rlstyle.mrrl.model import MrrlModel
+from rlstyle.policy.hardware import Precision, supported
+from rlstyle.request import MAX_CHARACTERS, PASSAGES_AT_ONCE, Request, check_length
 from rlstyle.rewards.panel import Reward
-from rlstyle.run import Run, policy_file
-from rlstyle.search import Outcome, Search, Status, Writer, acceptable
+from rlstyle.run import Run
+from rlstyle.search import Outcome, Search, Status, acceptable, asked
+from rlstyle.styins.model import StyinsModel
 from rlstyle.text.cutting import passages
 from rlstyle.text.markdown import Markdown
 from rlstyle.text.passage import Passage
 from rlstyle.text.protected import Protection
 from rlstyle.unify.document import Unified, unify
 
+MODELS: dict[str, type[Model]] = {"mrrl": MrrlModel, "flow": FlowModel, "styins": StyinsModel}
+
 _Line = tuple[int, str, list[Passage]]  # Its number, through all documents, its text and its passages.
+Texts = TypeVar("Texts", bound=Iterable[str])
 
 logger = logging.getLogger(__name__)
 
@@ -42,17 +45,12 @@ class Result:
 
 
 class Rewriter:
-    """Rewrites text into either of a run's two styles. docs/rewriting.md says what is kept as it is."""
+    """Rewrites text into any of a run's styles. docs/rewriting.md says what is kept as it is."""
 
     def __init__(self, run: Run, precision: Precision | None = None) -> None:
         self.run = run
         self.styles: list[str] = run.manifest()["styles"]
-        self._is_flow = run.method == "flow"
-        if self._is_flow and precision == "int8":
-            raise UserError("a flow model does not compute in int8; leave the precision unset")
-        fastest = training_precision if self._is_flow else inference_precision
-        self.precision = supported(precision) if precision else fastest(default_device())
-        self._models: dict[int, Snapshot] = {}
+        self.model = MODELS[run.method](run, precision and supported(precision))
 
     @classmethod
     def load(cls, folder: str | Path, precision: Precision | None = None) -> "Rewriter":
@@ -64,6 +62,7 @@ class Rewriter:
         texts: Iterable[str],
         to: str | None = None,
         *,
+        like: Sequence[str] | None = None,
         strength: float = 1,
         level: float | None = None,
         protect: Sequence[str] = (),
@@ -71,12 +70,13 @@ class Rewriter:
     ) -> list[str]:
         """One rewrite for each text, in order. A text is anything from a sentence to a Markdown document.
 
+        The style is named by `to`, or shown by the example texts in `like`.
         `strength` runs from 0, unchanged, to 1. A run that had scores also takes a `level` on their scale.
         The terms in `protect` are kept, as names, numbers and links are. A sentence for which the model finds no
         such rewrite stays as it is, with a logged warning. With `best_of`, the run's rewards choose among that many.
         """
         documents = [re.split(r"(\r?\n)", text) for text in _strings(texts)]
-        request = Request.of(self.styles, to, strength, level, best_of)
+        request = Request.of(self.styles, to, strength, level, best_of, like)
         results = self._results([parts[::2] for parts in documents], request, protect, PASSAGES_AT_ONCE)
         for parts in documents:
             parts[::2] = [result.rewrite for result in islice(results, len(parts[::2]))]
@@ -87,6 +87,7 @@ class Rewriter:
         lines: Iterable[str],
         to: str | None = None,
         *,
+        like: Sequence[str] | None = None,
         strength: float = 1,
         level: float | None = None,
         protect: Sequence[str] = (),
@@ -94,7 +95,8 @@ class Rewriter:
         at_once: int = PASSAGES_AT_ONCE,
     ) -> Iterator[Result]:
         """A result for each line of one document, in constant memory. It reads ahead by `at_once` sentences."""
-        return self._results([_strings(lines)], Request.of(self.styles, to, strength, level, best_of), protect, at_once)
+        request = Request.of(self.styles, to, strength, level, best_of, like)
+        return self._results([_strings(lines)], request, protect, at_once)
 
     def score(self, texts: Iterable[str]) -> list[float | None]:
         """Each text's place on the run's scale or, if it has none, its probability of being in `styles[1]`.
@@ -105,71 +107,79 @@ class Rewriter:
 
     def unify(self, text: str, *, check: bool = False, protect: Sequence[str] = ()) -> Unified:
         """Find the sentences that depart from a document's own style and, unless it is only a `check`, rewrite them."""
+        check_length(len(text))
+        first = 2 * self.model.nearest([text])
+        guide = self.model.guides[first // 2]
 
-        def mend(outcomes: list[Outcome], target: int) -> None:
-            Search(self._writer(target), self.guide, target).run(outcomes)
+        def mend(outcomes: list[Outcome], target: int, examples: list[str]) -> None:
+            Search(self.model.writer(first + target, examples), guide, target, must_land=True).run(outcomes)
 
-        return unify(text, self.styles, self.guide, partial(self._protection, protect), None if check else mend)
+        protection = partial(self._protection, guide, protect)
+        return unify(text, self.styles[first : first + 2], guide, protection, None if check else mend)
 
-    def _protection(self, protect: Sequence[str], style: int) -> Protection:
+    @property
+    def guide(self) -> Guide:
+        """That of the first corpus, which for most runs is the only one."""
+        return self.model.guides[0]
+
+    def _protection(self, guide: Guide, protect: Sequence[str], style: int) -> Protection:
         terms = [term.strip() for term in _strings(protect) if term.strip()]
-        return Protection(self.guide.habits, style, lru_cache(4096)(self._is_ordinary), terms)
+        is_ordinary = lru_cache(4096)(lambda word: word in guide.habits.common or self.model.is_one_token(word))
+        return Protection(guide.habits, style, is_ordinary, terms)
 
     def _results(
         self, documents: Iterable[Iterable[str]], request: Request, protect: Sequence[str], at_once: int
     ) -> Iterator[Result]:
         if request.level is not None:
             self.guide.check_level(request.level)
-        protection = self._protection(protect, 1 - request.targets[0])
+        request = request if request.targets else self._exemplified(request)
+        corpus, target = divmod(request.targets[0], 2)
+        if corpus and request.best_of > 1:
+            raise UserError(f"best-of has rewards only for {' and '.join(self.styles[:2])}")
+        protection = self._protection(self.model.guides[corpus], protect, 1 - target)
         batches = _batches(documents, protection, max(1, at_once // request.best_of))
         return (result for batch in batches for result in self._finish(batch, request))
 
+    def _exemplified(self, request: Request) -> Request:
+        """With the style that its examples are nearest to, and with those as the model would be shown them."""
+        corpus = self.model.nearest(_strings(request.like))
+        guide, documents = self.model.guides[corpus], [text.splitlines() for text in request.like]
+        batches = _batches(documents, self._protection(guide, (), 0), PASSAGES_AT_ONCE)
+        if not (shown := [passage.shown for batch in batches for _, _, found in batch for passage in found]):
+            raise UserError("the examples have no prose that the model can read")
+        return replace(request, targets=[2 * corpus + (sum(guide.log_odds(shown)) > 0)], like=shown)
+
     def _finish(self, batch: list[_Line], request: Request) -> Iterator[Result]:
         lines = [[Outcome(each, each.source, "already") for each in found] for _, _, found in batch]
-        for target in request.targets:
-            self._rewrite([each for line in lines for each in line if each.status == "already"], target, request)
+        for style in request.targets:
+            self._rewrite([each for line in lines for each in line if each.status == "already"], style, request)
         for (number, line, _), outcomes in zip(batch, lines, strict=True):
             result = _result(line, outcomes)
             if result.status == "kept":
                 logger.warning("line %d: a sentence is unchanged, because no rewrite kept all that it must", number)
             yield result
 
-    def _rewrite(self, outcomes: list[Outcome], target: int, request: Request) -> None:
-        """Settle those that have some way to go towards `target`."""
-        guide, shown = self.guide, [outcome.passage.shown for outcome in outcomes]
+    def _rewrite(self, outcomes: list[Outcome], style: int, request: Request) -> None:
+        """Settle those that have some way to go towards `style`."""
+        guide, target, shown = self.model.guides[style // 2], style % 2, [outcome.passage.shown for outcome in outcomes]
         chances = guide.probabilities(shown, target)
         wanted = guide.falls_short(shown, chances, target, request.level)
         for outcome, chance, is_wanted in zip(outcomes, chances, wanted, strict=True):
             outcome.before = outcome.after = chance
             outcome.status = "already" if not is_wanted else "kept" if request.strength else "unchanged"
-        if self._is_flow and not request.strength:
-            copies = self.editor.autoencoder.reconstruct(shown)
-            for outcome, answer, text in acceptable(list(zip(outcomes, copies, strict=True))):
+        if outcomes and not request.strength:
+            for outcome, answer, text in acceptable(asked(self.model.writer(style).unedited, outcomes)):
                 outcome.settle(answer, text)
         if waiting := [outcome for outcome in outcomes if outcome.status == "kept"]:
             reranker = self._reranker if request.best_of > 1 else None
-            search = Search(self._writer(target), guide, target, request.best_of, reranker)
+            search = Search(self.model.writer(style, request.like), guide, target, request.best_of, reranker)
             search.run(waiting)
             if request.is_partial:
                 turn(search, waiting, request.goal)
-        answered = [outcome for outcome in waiting if outcome.answer]
+        answered = [outcome for outcome in outcomes if outcome.answer]
         chances = guide.probabilities([outcome.answer for outcome in answered], target)
         for outcome, chance in zip(answered, chances, strict=True):
             outcome.after = chance
-
-    def _is_ordinary(self, word: str) -> bool:
-        if word in self.guide.habits.common:
-            return True
-        return not self._is_flow and len(self._backbone.codec.tokenise([word])[0]) == 1
-
-    @cached_property
-    def editor(self) -> Editor:
-        """A flow run's model."""
-        return Editor.load(self.run.model, precision=self.precision)
-
-    @cached_property
-    def guide(self) -> Guide:
-        return Guide.of(self.run, lambda: self._backbone)
 
     @cached_property
     def _reranker(self) -> Reward:
@@ -177,20 +187,8 @@ class Rewriter:
 
         return Reranker(self.run)
 
-    @cached_property
-    def _backbone(self) -> Backbone:
-        return Backbone.load(self.run.model)
 
-    def _writer(self, target: int) -> Writer:
-        if self._is_flow:
-            return FlowWriter(self.editor, target)
-        if target not in self._models:
-            file = policy_file(self.run.model, target)
-            self._models[target] = Policy.load(self._backbone, file).snapshot(self.precision)
-        return PolicyWriter(self._models[target], knows_cues=bool(self.guide.grader))
-
-
-def _strings(texts: Iterable[str]) -> Iterable[str]:
+def _strings(texts: Texts) -> Texts:
     if isinstance(texts, str):
         raise TypeError("expected a list of strings, not one string")
     return texts

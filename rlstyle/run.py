@@ -22,7 +22,11 @@ from rlstyle.storage import Place, place_at
 FORMAT = 2
 CORPUS, CONFIG, BEST = "corpus.json", "config.yaml", "best"
 # Beside the best stage's own model, what `model/` takes from the stages.
-MODEL_STAGES = {"mrrl": ("backbone", "guide", "grader"), "flow": ("autoencoder", "flow", "guide", "trigrams")}
+MODEL_STAGES = {
+    "mrrl": ("backbone", "guide", "grader"),
+    "flow": ("autoencoder", "flow", "guide", "trigrams"),
+    "styins": ("shared-backbone", "detector"),
+}
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,7 @@ class Folder:
             write_json(path, manifest)
 
     def _begin(self, config: Config, corpus: Corpus, inputs: dict[str, str], **more: Any) -> None:
-        self._write_manifest({"format": FORMAT, "styles": corpus.styles, "inputs": inputs, **more})
+        self._write_manifest({"format": FORMAT, "styles": corpus.all_styles, "inputs": inputs, **more})
         write_config(self.place / CONFIG, config)
         with (self.place / CORPUS).writing() as path:
             write_text(path, corpus.model_dump_json())

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 import torch
 
 from rlstyle.config import TINY
+from rlstyle.corpus import Corpus
 from rlstyle.flow.bag import Bag
 from rlstyle.flow.stages import make_autoencoder, make_flow
 from rlstyle.graded.grader import train_grader
@@ -43,8 +44,7 @@ def prepare_scorers(job: Job) -> Scorers:
                 job.panel.add(name, job.catalogue.loader(name))
 
     if not (is_flow := config.method == "flow"):
-        checkpoint = [model.backbone, job.outside.get("model.backbone files"), model.language, model.vocabulary]
-        run("backbone", checkpoint, partial(_backbone, job=job))
+        make_backbone(job, "backbone", [job.corpus])
     if rewards.nli_model == TINY:
         run("tiny-nli", [], partial(make_tiny_nli, texts=job.corpus.texts()))
     # What the user named loads first, so that a wrong name fails before any training.
@@ -74,10 +74,17 @@ def prepare_scorers(job: Job) -> Scorers:
     return Scorers(job.panel, rewards.standing, inputs)
 
 
+def make_backbone(job: Job, name: str, corpora: list[Corpus]) -> Stage:
+    model, others = job.config.model, [each.digest() for each in corpora[1:]]
+    inputs = [model.backbone, job.outside.get("model.backbone files"), model.language, model.vocabulary, *others]
+    return job.stages.run(name, inputs, partial(_backbone, job=job, corpora=corpora))
+
+
 def make_guide(job: Job) -> None:
     def work(folder: Path) -> Summary:
         nli = Nli(pulled(job.catalogue.nli())) if job.says_the_same else None
-        write_guide(folder, job.corpus, done["lexicon"].folder, done["classifier"].folder, nli)
+        is_opposed = "relation" in done and not job.says_the_same
+        write_guide(folder, job.corpus, done["lexicon"].folder, done["classifier"].folder, nli, is_opposed)
         return {}
 
     done = job.stages.done
@@ -92,8 +99,8 @@ def make_infillers(job: Job) -> Stage:
     )
 
 
-def _backbone(folder: Path, job: Job) -> Summary:
-    model, texts = job.config.model, job.corpus.texts()
+def _backbone(folder: Path, job: Job, corpora: list[Corpus]) -> Summary:
+    model, texts = job.config.model, [text for corpus in corpora for text in corpus.texts()]
     with TemporaryDirectory() as scratch:
         if model.backbone == TINY:
             make_tiny_bart(Path(scratch), texts, job.stages.random)

@@ -25,6 +25,9 @@ class Writer(Protocol):
 
     def milder(self, texts: Sequence[str]) -> list[list[str]]: ...
 
+    def unedited(self, texts: Sequence[str]) -> list[list[str]]:
+        """At strength 0, where that is not simply the source."""
+
 
 @dataclass(eq=False)
 class Outcome:
@@ -53,6 +56,7 @@ class Search:
     target: int
     best_of: int = 1
     reranker: Reward | None = None
+    must_land: bool = False  # Whether an answer has to be in the target style.
 
     def run(self, waiting: list[Outcome]) -> None:
         """Where the best answer loses something: without the faulty edit, with more stand-ins, and then others."""
@@ -87,6 +91,9 @@ class Search:
     def _settle(self, waiting: list[Outcome], answers: list[tuple[Outcome, str]]) -> list[Outcome]:
         """Take the likeliest or most rewarded answers, and return the outcomes that are still without one."""
         offers = acceptable(answers)
+        if self.must_land:
+            odds = self.guide.log_odds([offer.answer for offer in offers])
+            offers = [offer for offer, each in zip(offers, odds, strict=True) if (each > 0) == bool(self.target)]
         if self.reranker and offers:
             sources = [offer.outcome.passage.shown for offer in offers]
             rewards = self.reranker(Rollouts(sources, [offer.answer for offer in offers], self.target))

@@ -77,8 +77,11 @@ def show_report(report: Report) -> None:
     show([[f"{report.sentences} {report.split} sentences", *columns], *rows])
     for name, judge in report.judges.items():
         print(f"{name}: {judge}")
-    extras = {"odd sentences in documents": report.documents, "the dial": report.dial, "latent vectors": report.latent}
-    for title, values in extras.items():
+    if report.documents:
+        columns = list(dict.fromkeys(key for row in report.documents.values() for key in row))
+        rows = [[n, *(f"{row[k]:.1f}" if k in row else "" for k in columns)] for n, row in report.documents.items()]
+        show([["documents", *columns], *rows])
+    for title, values in {"the dial": report.dial, "latent vectors": report.latent}.items():
         if values:
             show([[title, ""], *([name, f"{value:.3g}"] for name, value in values.items())])
 

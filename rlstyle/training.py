@@ -47,6 +47,8 @@ def check_inputs(config: Config, corpus: Corpus, working_folder: Path) -> dict[s
             raise UserError(f"{key}: no checkpoint folder at {name}")
     if corpus.unlabelled:
         digests[UNLABELLED] = digest(corpus.unlabelled)
+    if corpus.others:
+        digests["the other corpora"] = digest([each.digest() for each in corpus.others])
     return {"data": corpus.digest(), **digests}
 
 
@@ -56,6 +58,7 @@ def train(assignment: Assignment, new_panel: Callable[[], Panel], log: Logger) -
     from rlstyle.job import Job
     from rlstyle.mrrl import pipeline as mrrl
     from rlstyle.scorers import make_guide, prepare_scorers
+    from rlstyle.styins import pipeline as styins
 
     judges = None
     if assignment.judges:
@@ -63,13 +66,14 @@ def train(assignment: Assignment, new_panel: Callable[[], Panel], log: Logger) -
     job = Job.of(assignment, new_panel(), log, announce_reuse=not judges)
     scorers = prepare_scorers(job)
     make_guide(job)
-    best = {"mrrl": mrrl.train, "flow": flow.train}[job.config.method](job, scorers, judges or scorers)
+    method = {"mrrl": mrrl.train, "flow": flow.train, "styins": styins.train}[job.config.method]
+    best = method(job, scorers, judges or scorers)
     table = {n: {"folder": s.key, "seconds": round(s.seconds, 1), **s.summary} for n, s in job.stages.done.items()}
     return {"best": best.name, "rewards": describe_rewards(job.config), "stages": table}
 
 
 def describe_rewards(config: Config) -> list[str]:
-    if config.method == "flow":
+    if config.method != "mrrl":
         return []
     rewards = config.rewards
     round_trip = (

@@ -105,7 +105,7 @@ def test_a_toy_corpus_is_transferred(toy, source, target):
     texts, wanted = ([clause + ENDINGS[style] for clause in CLAUSES[::7]] for style in (source, target))
     rewriter = Rewriter.load(toy / "run")
     assert np.mean(np.array(rewriter.rewrite(texts, to=target)) == wanted) > 0.8
-    assert rewriter.rewrite(texts, to=target, strength=0) == rewriter.editor.autoencoder.reconstruct(texts)
+    assert rewriter.rewrite(texts, to=target, strength=0) == rewriter.model.editor.autoencoder.reconstruct(texts)
 
 
 def test_the_model_stands_alone_and_keeps_what_it_cannot_spell(toy, tmp_path):

@@ -9,7 +9,7 @@ from conftest import PLAIN
 from hypothesis import given
 from hypothesis import strategies as st
 from models import DEMO
-from test_text import SWAPS, rewriter
+from test_text import SWAPS, Policy, rewriter
 
 from rlstyle import Rewriter, UserError
 from rlstyle.cli import main
@@ -37,8 +37,8 @@ class Counting:
 
 def graded(write=lambda words, draw: [SWAPS.get(word, word) for word in words]):
     made = rewriter(write)
-    made._models[0] = rewriter(lambda words, draw: [word.replace("good", "bad") for word in words])._models[1]
-    made.guide = Guide(made.guide.habits, None, None, Counting())
+    made.model.policies[0] = Policy(lambda words, draw: [word.replace("good", "bad") for word in words])
+    made.model.guides[0] = Guide(made.guide.habits, None, None, Counting())
     return made
 
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from rlstyle import Rewriter, UserError
 from rlstyle.config import Rewards
 from rlstyle.guide import Guide
+from rlstyle.mrrl.model import MrrlModel
 from rlstyle.policy.choice import Sample
 from rlstyle.rewards.meaning import Nli
 from rlstyle.text.edits import edits_in_context
@@ -48,11 +49,10 @@ def swap(words, draw=0):
 
 
 def rewriter(write=swap, habits=None):
-    made, policy = object.__new__(Rewriter), Policy(write)
+    made, model, policy = object.__new__(Rewriter), MrrlModel(None, None), Policy(write)
     habits = habits or Habits.of(TRAIN).model_copy(update={"markers": [set(SWAPS), set()]})
-    vars(made).update(
-        styles=["old", "new"], _is_flow=False, _models={1: policy}, _backbone=policy, guide=Guide(habits, None)
-    )
+    vars(model).update(policies={1: policy}, backbone=policy, guides=[Guide(habits, None)])
+    vars(made).update(styles=["old", "new"], model=model)
     return made
 
 
@@ -152,7 +152,7 @@ def test_a_contradiction_is_rejected_however_long_its_sentence(pretrained):
         return [{"fell": "dropped" if draw == 3 else "grew"}.get(word, word) for word in words]
 
     made = rewriter(answers, Habits())
-    made.guide = Guide(Habits(), None, Nli(Rewards().nli_model, is_quick=True))
+    made.model.guides[0] = Guide(Habits(), None, Nli(Rewards().nli_model, is_quick=True))
     sources = ["sales fell by 89%", "as we all heard at the long meeting, our sales fell by 89% and so we need a plan"]
     assert made.rewrite(sources, to="new") == [text.replace("fell", "dropped") for text in sources]
 
@@ -172,7 +172,7 @@ def test_long_text_is_rewritten_whole_in_pieces_that_the_policy_knows():
     made = rewriter(lambda words, draw: swap(words) + ["."] * (words[-1] != "."))
     assert len(paragraph.split()) > 1800
     assert made.rewrite([paragraph], to="new") == [paragraph.replace("bad", "good").replace("rude", "kind")]
-    assert max(len(text.split()) for text in made._models[1].seen) <= made.guide.habits.max_words
+    assert max(len(text.split()) for text in made.model.policies[1].seen) <= made.guide.habits.max_words
 
 
 def test_markdown_keeps_its_structure():

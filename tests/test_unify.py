@@ -22,7 +22,7 @@ class Classifier:
 @pytest.fixture
 def unifier(monkeypatch):
     made = rewriter()
-    made.guide = replace(made.guide, classifier=Classifier())
+    made.model.guides[0] = replace(made.guide, classifier=Classifier())
     monkeypatch.setattr("rlstyle.rewriter.Rewriter", lambda run: made)
     return made
 

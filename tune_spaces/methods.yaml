@@ -2,4 +2,4 @@
 grid: true
 stop_after: null
 search:
-  method: [mrrl, flow]
+  method: [mrrl, flow, styins]

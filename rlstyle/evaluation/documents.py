@@ -1,34 +1,66 @@
-"""The consistency paper's test, on ten-sentence documents of held-out text, beside its Local Outlier Factor."""
+"""The consistency paper's test: ten-sentence documents of held-out text, put through `unify` as a user's would be."""
 
+from collections.abc import Sequence
 from statistics import fmean
 
-import numpy as np
-from sklearn.neighbors import LocalOutlierFactor
-
+from rlstyle.config import Lof
 from rlstyle.corpus import Corpus
+from rlstyle.evaluation.bleu import bleu
 from rlstyle.evaluation.report import held_out
-from rlstyle.guide import Guide
-from rlstyle.unify.outliers import SENTENCES, documents, oddness
+from rlstyle.evaluation.style import StyleJudge
+from rlstyle.progress import track
+from rlstyle.rewriter import Rewriter
+from rlstyle.unify.baseline import lof_rates, rates
+from rlstyle.unify.document import Finding
+from rlstyle.unify.outliers import SENTENCES, Rows, documents
+
+REPAIRED_DOCUMENTS = 150
+CLEAR_MARGIN = 0.3  # A judge's verdict counts as turned round only if it is this clear both before and after.
 
 
-def evaluate_documents(corpus: Corpus, guide: Guide) -> dict[str, float]:
-    """A document counts if exactly its odd sentence is flagged or, if it has none, nothing is."""
-    piles = [list(dict.fromkeys(filter(None, split.lines))) for split in held_out(corpus)[1]]
-    if not guide.classifier or min(map(len, piles)) < SENTENCES:
+def evaluate_documents(corpus: Corpus, rewriter: Rewriter, lof: Lof) -> dict[str, dict[str, float]]:
+    """A row for each corpus. Repairs are scored for StyIns, which takes their style from the document."""
+    if not rewriter.guide.classifier:
         return {}
-    odds, vectors = list(map(guide.log_odds, piles)), list(map(guide.classifier.features, piles))
+    table, corpora = {}, corpus.corpora
+    judges = [StyleJudge(each.train) for each in corpora] if rewriter.run.method == "styins" else []
+    for number, each in enumerate(track([*corpora, *corpus.unseen], "documents")):
+        piles = [split.distinct() for split in held_out(each)[1]]
+        if min(map(len, piles)) >= SENTENCES:
+            test = _Test(rewriter, piles)
+            row = test.detection(lof)
+            if number < len(judges):
+                row |= test.repairs(judges[number], judges[:number] + judges[number + 1 :])
+            table[" / ".join(each.styles) + " (unseen)" * (number >= len(corpora))] = row
+    return table
 
-    def ours(rows: list[tuple[int, int]]) -> np.ndarray:
-        return oddness([odds[style][row] for style, row in rows])[1] > guide.habits.alarm
 
-    def lof(rows: list[tuple[int, int]]) -> np.ndarray:
-        return LocalOutlierFactor(SENTENCES // 2).fit_predict([vectors[style][row] for style, row in rows]) < 0
+class _Test:
+    def __init__(self, rewriter: Rewriter, piles: list[list[str]]) -> None:
+        self.rewriter, self.piles, self.sizes = rewriter, piles, list(map(len, piles))
 
-    results = {}
-    for name, flags in (("", ours), (" by LOF", lof)):
-        for title, has_odd_one in (("found", True), ("left alone", False)):
-            tests = documents(list(map(len, piles)), has_odd_one)
-            results[title + name] = 100 * fmean(
-                (flags(rows) == (np.arange(SENTENCES) == odd)).all() for rows, odd in tests
-            )
-    return results
+    def detection(self, lof: Lof) -> dict[str, float]:
+        baseline = lof_rates(list(map(self.rewriter.model.vectors, self.piles)), lof)
+        return rates(lambda rows: {each.line // 2 for each in self._findings(rows, True)}, self.sizes) | baseline
+
+    def repairs(self, judge: StyleJudge, others: Sequence[StyleJudge]) -> dict[str, float]:
+        found = [
+            (each.text, each.rewrite or "", 1 - rows[odd or 0][0])
+            for rows, odd in documents(self.sizes, True)[:REPAIRED_DOCUMENTS]
+            for each in self._findings(rows, False)
+            if each.line // 2 == odd
+        ]
+        if not (mended := [each for each in found if each[1]]):
+            return {"repaired": 0}
+        sources, outputs, targets = zip(*mended, strict=True)
+        turns = [other.turned(sources, outputs, CLEAR_MARGIN) for other in others]
+        return {
+            "repaired": 100 * len(mended) / len(found),
+            "landed": 100 * fmean(judge.hits(outputs, targets)),
+            "self-BLEU": bleu(list(outputs), [[source] for source in sources]),
+            "moved another": 100 * fmean(any(each[row] for each in turns) for row in range(len(mended))),
+        }
+
+    def _findings(self, rows: Rows, check: bool) -> list[Finding]:
+        """Each sentence is a paragraph, so that none continues another."""
+        return self.rewriter.unify("\n\n".join(self.piles[style][row] for style, row in rows), check=check).findings

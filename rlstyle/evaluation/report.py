@@ -21,7 +21,7 @@ class Report:
     sentences: int
     judges: dict[str, str]
     systems: dict[str, dict[str, float]]
-    documents: dict[str, float] = field(default_factory=dict)  # For any run.
+    documents: dict[str, dict[str, float]] = field(default_factory=dict)  # For any run, by corpus.
     dial: dict[str, float] = field(default_factory=dict)  # For a run with scores.
     latent: dict[str, float] = field(default_factory=dict)  # For a flow run.
 

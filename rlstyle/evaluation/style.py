@@ -20,6 +20,11 @@ class StyleJudge:
         """Whether each text is in the given style. An empty one is in none."""
         return (self.pipeline.predict(texts) == np.array(styles)) & np.array([bool(text) for text in texts])
 
+    def turned(self, sources: Sequence[str], outputs: Sequence[str], margin: float) -> np.ndarray:
+        """Whether each output is clearly in one style, and its source clearly in the other."""
+        before, after = map(self.pipeline.decision_function, (sources, outputs))
+        return (before * after < 0) & (np.minimum(abs(before), abs(after)) > margin)
+
     def without_style(self, texts: Sequence[str]) -> list[str]:
         """The texts less the words that would settle their style alone."""
         features, model = self.pipeline[0], self.pipeline[1]

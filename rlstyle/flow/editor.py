@@ -89,18 +89,3 @@ class Editor:
     def _gradient(self, z: Tensor, loss: Callable[[Tensor], Tensor]) -> Tensor:
         z = z.detach().requires_grad_()
         return torch.autograd.grad(loss(self.space.classifier(z)).sum(), z)[0]
-
-
-@dataclass(frozen=True)
-class FlowWriter:
-    editor: Editor
-    target: int
-
-    def best(self, texts: Sequence[str]) -> list[list[str]]:
-        return [each[:1] for each in self.editor.rewrites(texts, self.target)]
-
-    def others(self, texts: Sequence[str], count: int) -> list[list[str]]:
-        return [each[:count] for each in self.milder(texts)]
-
-    def milder(self, texts: Sequence[str]) -> list[list[str]]:
-        return [each[1:] for each in self.editor.rewrites(texts, self.target)]

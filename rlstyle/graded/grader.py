@@ -8,17 +8,13 @@ from statistics import fmean, pstdev
 import torch
 from safetensors.torch import load_file, save_file
 from scipy.stats import spearmanr
-from torch import Tensor
 
 from rlstyle.data.scores import Scored
 from rlstyle.files import read_json, write_json
 from rlstyle.policy.backbone import Backbone
-from rlstyle.policy.network import Network, Sources
-from rlstyle.policy.seq2seq import batches
-from rlstyle.words import as_prose
+from rlstyle.policy.features import Features
 
 WEIGHTS, SCALE = "grader.safetensors", "scale.json"
-BATCH_TOKENS, MAX_TOKENS = 2048, 512
 PENALTIES = (1, 10, 100, 300, 1000, 3000, 10_000, 30_000)
 STEPS_IN_SPREAD = 5
 
@@ -41,20 +37,20 @@ class Scale:
 
 class Grader:
     def __init__(self, backbone: Backbone, folder: Path) -> None:
-        self.backbone, self.network, self.scale = backbone, backbone.network(), Scale(**read_json(folder / SCALE))
+        self.features, self.scale = Features(backbone), Scale(**read_json(folder / SCALE))
         self.weights = load_file(folder / WEIGHTS)
 
     def __call__(self, texts: Sequence[str]) -> list[float]:
         if not texts:
             return []
-        grades = _features(self.backbone, self.network, texts) @ self.weights["slopes"] + self.weights["offset"]
+        grades = self.features(texts) @ self.weights["slopes"] + self.weights["offset"]
         return grades.clamp(self.scale.lowest, self.scale.highest).tolist()
 
 
 def train_grader(folder: Path, backbone: Backbone, scores: dict[str, Scored], piles: list[list[str]]) -> float:
     """Returns Spearman's correlation on dev sentences, whose error chooses the penalty."""
-    network = backbone.network()
-    x, dev_x = (_features(backbone, network, [text for text, _ in scores[part]]).double() for part in ("train", "dev"))
+    features = Features(backbone)
+    x, dev_x = (features([text for text, _ in scores[part]]).double() for part in ("train", "dev"))
     y, dev_y = (torch.tensor([score for _, score in scores[part]]).double() for part in ("train", "dev"))
     mean, spread = x.mean(0), x.std(0).clamp(min=1e-6)
     x = (x - mean) / spread
@@ -63,21 +59,6 @@ def train_grader(folder: Path, backbone: Backbone, scores: dict[str, Scored], pi
     slopes = min(fits, key=lambda fit: float(((dev_x - mean) @ fit + y.mean() - dev_y).square().sum()))
     offset = y.mean() - mean @ slopes
     save_file({"slopes": slopes.float(), "offset": offset.float()}, folder / WEIGHTS)
-    styles = [fmean((_features(backbone, network, pile).double() @ slopes + offset).tolist()) for pile in piles]
+    styles = [fmean((features(pile).double() @ slopes + offset).tolist()) for pile in piles]
     write_json(folder / SCALE, vars(Scale(float(y.min()), float(y.max()), pstdev(y.tolist()), styles)))
     return float(spearmanr(dev_x @ slopes, dev_y).statistic)
-
-
-@torch.no_grad()
-def _features(backbone: Backbone, network: Network, texts: Sequence[str]) -> Tensor:
-    """The mean of each text's states. Spacing is evened out, or it would pass for style."""
-    spelt = [as_prose(text) for text in texts]
-    distinct = list(dict.fromkeys(spelt))
-    rows = [row[: min(MAX_TOKENS, backbone.codec.max_positions)] for row in backbone.codec.sources(distinct)]
-    found = {}
-    for indices in batches(list(map(len, rows)), lambda count, width: count * width <= BATCH_TOKENS):
-        sources = Sources.of([rows[index] for index in indices], network.device)
-        states = network.encode(sources).float().cpu()
-        for index, start in zip(indices, sources.tokens.starts, strict=True):
-            found[distinct[index]] = states[start : start + len(rows[index])].mean(0)
-    return torch.stack([found[text] for text in spelt])

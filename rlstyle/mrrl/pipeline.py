@@ -50,7 +50,7 @@ def train(job: Job, scorers: Scorers, judges: Scorers) -> Stage:
             work = partial(reinforce, job=job, judges=judges, name=name, start=models[-1], steps=steps)
             models.append(job.train(name, inputs, work))
 
-    supervise("warmup", _warmup_pairs(job, scorers), config.warmup)
+    supervise("warmup", warmup_pairs(job, scorers), config.warmup)
     improve("rl", config.rl.steps)
 
     if config.distill.steps:
@@ -66,7 +66,7 @@ def train(job: Job, scorers: Scorers, judges: Scorers) -> Stage:
     return best()
 
 
-def _warmup_pairs(job: Job, scorers: Scorers) -> list[list[Pair]]:
+def warmup_pairs(job: Job, scorers: Scorers) -> list[list[Pair]]:
     """Every pair teaches both directions."""
     pairs = list(job.corpus.pairs)
     if job.config.pairs.given == "join":

@@ -42,15 +42,16 @@ class Learner:
         self,
         experiences: Sequence[Experience] = (),
         examples: Sequence[Example] = (),
-        imitation: float = 1.0,
+        imitation: float | Sequence[float] = 1.0,
         passes: int = 1,
         clip: float | None = None,
         tape: Tape | None = None,
     ) -> float:
         """REINFORCE, or PPO if there is a `clip`, plus `imitation` times the examples' loss. Returns the first loss.
 
-        Both terms are means over all learners' tokens, in which a sample counts once for each time it was drawn.
-        `tape` holds the experiences that were sampled onto one, with the present weights.
+        `imitation` may have a weight for each example. Both terms are means over all learners' tokens, in which a
+        sample counts once for each time it was drawn. `tape` holds the experiences that were sampled onto one, with
+        the present weights.
         """
         # A group without any advantage has no gradient.
         useful = [each for each in experiences if any(each.advantages)]
@@ -69,7 +70,8 @@ class Learner:
         ]
         groups += [Group(source, [target]) for source, target in examples]
         shares = [sample.count / drawn for each in useful for sample in each.samples]
-        weights = self._token_weights(groups, shares + [imitation / shown for _ in examples])
+        emphases = imitation if isinstance(imitation, Sequence) else [imitation] * len(examples)
+        weights = self._token_weights(groups, shares + [each / shown for each in emphases])
         advantages = weights.new_tensor([advantage for each in useful for advantage in each.advantages])
         sampled, imitated = slice(len(shares)), slice(len(shares), None)
 

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 from peft import LoraConfig, inject_adapter_in_model
@@ -39,10 +39,10 @@ class Policy(Seq2Seq):
             self.model = inject_adapter_in_model(lora, shell).eval()
         self.weights = {name: w for name, w in self.model.named_parameters() if w.requires_grad}
 
-    @staticmethod
-    def load(backbone: Backbone, file: Path) -> "Policy":
+    @classmethod
+    def load(cls, backbone: Backbone, file: Path) -> Self:
         weights = load_file(file)
-        policy = Policy(backbone, next((len(w) for name, w in weights.items() if "lora_A" in name), None))
+        policy = cls(backbone, next((len(w) for name, w in weights.items() if "lora_A" in name), None))
         policy.restore(weights)
         return policy
 

@@ -10,19 +10,16 @@ from rlstyle.policy.hardware import Precision
 from rlstyle.rewards.panel import Rollouts
 
 TOLERANCE = 2  # A miss of this many steps divides the reward by e.
-REMEMBERED = 100_000  # Filtering asks about the same texts several times.
 
 
 class LevelReward:
     def __init__(self, backbone_folder: Path, folder: Path, precision: Precision | None) -> None:
         self.grader = Grader(Backbone.load(backbone_folder, precision), folder)
-        self.grades: dict[str, float] = {}
 
     def __call__(self, rollouts: Rollouts) -> list[float]:
         """Where no steps are asked for, it passes a half midway between the styles, as a probability would."""
-        grades = self.grades = self.grades if len(self.grades) < REMEMBERED else {}
-        new = sorted({*rollouts.sources, *rollouts.outputs} - grades.keys())
-        grades.update(zip(new, self.grader(new), strict=True))
+        texts = sorted({*rollouts.sources, *rollouts.outputs})
+        grades = dict(zip(texts, self.grader(texts), strict=True))
         scale = self.grader.scale
         step = scale.sign(rollouts.target) * scale.step
 

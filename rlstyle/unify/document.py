@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from rlstyle.errors import UserError
 from rlstyle.guide import Guide
 from rlstyle.search import Outcome
 from rlstyle.text.cutting import passages
@@ -11,8 +10,6 @@ from rlstyle.text.markdown import Markdown
 from rlstyle.text.passage import Passage
 from rlstyle.text.protected import Protection
 from rlstyle.unify.outliers import oddness
-
-MAX_CHARACTERS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -35,11 +32,9 @@ def unify(
     styles: Sequence[str],
     guide: Guide,
     protection: Callable[[int], Protection],
-    mend: Callable[[list[Outcome], int], None] | None,
+    mend: Callable[[list[Outcome], int, list[str]], None] | None,
 ) -> Unified:
-    """`protection` is for text in a given style, and `mend` settles outcomes in one."""
-    if len(text) > MAX_CHARACTERS:
-        raise UserError(f"a document may have at most {MAX_CHARACTERS:,} characters")
+    """`protection` is for text in a given style, and `mend` settles outcomes in one, given examples of it."""
     mark = "\ufeff" * text.startswith("\ufeff")
     lines = text.removeprefix(mark).split("\n")
     found = list(_passages(lines, protection(0)))
@@ -49,7 +44,7 @@ def unify(
         found = list(_passages(lines, protection(1)))  # Cut alike, but which capitals are names depends on the style.
     outcomes = [Outcome(found[row][1], found[row][1].source) for row in flagged]
     if mend and majority is not None and outcomes:
-        mend(outcomes, majority)
+        mend(outcomes, majority, [found[row][1].shown for row in (scores <= guide.habits.alarm).nonzero()[0]])
 
     findings = []
     for row, outcome in reversed(list(zip(flagged, outcomes, strict=True))):

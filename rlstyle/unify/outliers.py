@@ -16,7 +16,8 @@ SENTENCES, DOCUMENTS = 10, 500  # The paper's test.
 LEFT_ALONE = 0.85  # Of consistent dev documents.
 LEAST_ALARM = 0.3  # Where dev text is faultless, its quantile would be near 0.
 
-Document = tuple[list[tuple[int, int]], int | None]  # Each sentence's style and row, and the odd one's place.
+Rows = list[tuple[int, int]]  # Each sentence's style, and its row in that style's pile.
+Document = tuple[Rows, int | None]  # And the odd one's place.
 
 
 def oddness(log_odds: Sequence[float]) -> tuple[int | None, np.ndarray]:
@@ -37,9 +38,9 @@ def alarm_for(log_odds: Sequence[Sequence[float]]) -> float:
 
 
 def documents(sizes: Sequence[int], has_odd_one: bool) -> list[Document]:
-    """Random ones, half in each style, from piles of these sizes."""
+    """Random ones, half in each style, from piles of these sizes. Small piles give fewer."""
     random, found = Random(has_odd_one), list[Document]()
-    for number in range(DOCUMENTS):
+    for number in range(min(DOCUMENTS, sum(sizes))):
         style, odd = number % 2, random.randrange(SENTENCES) if has_odd_one else None
         pile = list(range(sizes[style]))
         rows = [(style, row) for row in random.sample(pile * (1 + (SENTENCES - 1) // len(pile)), SENTENCES)]
