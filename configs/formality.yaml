@@ -6,5 +6,6 @@ infiller: {steps: 120}
 # Its formal words are mostly nouns, so few may be masked, and meaning must weigh more.
 pairs: {sentences: 1300, candidates: 3, asides: 0, openings: 0, mask_rate: 0.2, weights: {meaning: 3, residue: 0}}
 warmup: {steps: 160}
-rewards: {meaning: same, weights: {meaning: 3}}
-rl: {steps: 60, relative: true}
+# With less weight on style, the policies learn to copy. With more, they pad.
+rewards: {meaning: same, weights: {style: 3, content: 1, meaning: 3}}
+rl: {steps: 20, relative: true, kl: 0.04}

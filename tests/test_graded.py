@@ -3,6 +3,7 @@
 import json
 from random import Random
 from statistics import fmean
+from types import SimpleNamespace
 
 import pytest
 from conftest import PLAIN
@@ -21,7 +22,7 @@ from rlstyle.graded.grader import Scale
 from rlstyle.guide import Guide
 from rlstyle.rewards.level import LevelReward
 from rlstyle.rewards.panel import Rollouts
-from rlstyle.text.edits import partly_edited
+from rlstyle.text.edits import applied, edits_between, partly_edited
 
 ROWS = [(f"Sentence {number}.", 1 + number % 13 / 2) for number in range(130)]
 
@@ -35,10 +36,11 @@ class Counting:
         return [sum(word in ("good", "kind", "nice") for word in text.split()) for text in texts]
 
 
-def graded(write=lambda words, draw: [SWAPS.get(word, word) for word in words]):
-    made = rewriter(write)
-    made.model.policies[0] = Policy(lambda words, draw: [word.replace("good", "bad") for word in words])
-    made.model.guides[0] = Guide(made.guide.habits, None, None, Counting())
+def graded(write=lambda words, draw: [SWAPS.get(word, word) for word in words], nli=None):
+    made = rewriter()
+    back = Policy(lambda words, draw: [word.replace("good", "bad") for word in words])
+    made.model.policy = [back, Policy(write)].__getitem__
+    made.model.guides[0] = Guide(made.guide.habits, None, nli, Counting())
     return made
 
 
@@ -86,16 +88,31 @@ def test_part_of_a_rewrite_has_some_of_its_edits_and_nothing_else(changes):
 
 
 def test_strength_and_level_choose_how_many_edits_stay():
-    text, made = "A bad soup, rude staff, bad tea, bad bed", graded()
-    rungs = [made.rewrite([text], "new", strength=strength)[0] for strength in (0, 0.25, 0.5, 0.75, 1)]
-    assert Counting()(rungs) == [0, 1, 2, 3, 4] and (rungs[0], rungs[4]) == (text, made.rewrite([text], "new")[0])
-    assert Counting()(made.rewrite(rungs, level=2)) == [2] * 5
-    assert Counting()(made.rewrite(rungs, "new", level=2)) == [2, 2, 2, 3, 4]
+    text, made = "A bad soup, rude staff, bad tea", graded()
+    rungs = [made.rewrite([text], "new", strength=strength)[0] for strength in (0, 0.3, 0.7, 1)]
+    assert Counting()(rungs) == [0, 1, 2, 3] and (rungs[0], rungs[3]) == (text, made.rewrite([text], "new")[0])
+    assert Counting()(made.rewrite(rungs, level=2)) == [2] * 4
+    assert Counting()(made.rewrite(rungs, "new", level=2)) == [2, 2, 2, 3]
 
 
-def test_the_policys_answer_to_a_cue_is_a_rung():
-    made = graded(lambda words, draw: ["good"] * int(words[0]) if "|" in words else ["nice"] * 4)
-    assert made.rewrite(["bad"], "new", strength=0.5) == ["good good"]
+def test_a_ladder_joins_the_edits_of_cues_and_samples_that_go_further_and_keep_the_meaning():
+    def write(words, draw):
+        swaps = [("", ""), ("two", "both"), ("not", "nice"), ("six", "kind")]
+        old, new = ("one", "good") if "|" in words else swaps[draw % 4]
+        return [new if word == old else word for word in words[-5:]]
+
+    nli = SimpleNamespace(
+        mutual_entailment=lambda sources, rewrites: [float("not" in text) for text in rewrites],
+        contradict=lambda pairs: [False] * len(pairs),
+    )
+    assert graded(write, nli).rewrite(["one two not or six"], "new") == ["good two not or kind"]
+
+
+@given(*[st.lists(st.sampled_from("abc"), max_size=6).map(" ".join)] * 2)
+def test_a_rewrites_edits_are_apart_and_make_it(source, rewrite):
+    edits = edits_between(source, rewrite)
+    assert applied(source, edits) == rewrite
+    assert all(first.touches(second) == (first == second) for first in edits for second in edits)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,11 @@ from rlstyle.words import WORD, normalise, words
 @pytest.mark.parametrize("recipe", shipped(SHIPPED))
 def test_every_recipe_loads_and_pins_its_data(recipe):
     data = load_config(recipe).data
-    assert Path(data.folder).is_dir() if data.folder else data.urls or recipe == "paradetox"
+    assert (
+        Path(data.folder).is_dir()
+        if data.folder
+        else data.urls or "Give --data" in (SHIPPED / f"{recipe}.yaml").read_text()
+    )
     assert all(re.search("/[0-9a-f]{40}/", url) for urls in data.urls.values() for url in urls)
 
 

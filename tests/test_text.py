@@ -51,7 +51,7 @@ def swap(words, draw=0):
 def rewriter(write=swap, habits=None):
     made, model, policy = object.__new__(Rewriter), MrrlModel(None, None), Policy(write)
     habits = habits or Habits.of(TRAIN).model_copy(update={"markers": [set(SWAPS), set()]})
-    vars(model).update(policies={1: policy}, backbone=policy, guides=[Guide(habits, None)])
+    vars(model).update(policy=lambda style: policy, backbone=policy, guides=[Guide(habits, None)])
     vars(made).update(styles=["old", "new"], model=model)
     return made
 
@@ -172,7 +172,7 @@ def test_long_text_is_rewritten_whole_in_pieces_that_the_policy_knows():
     made = rewriter(lambda words, draw: swap(words) + ["."] * (words[-1] != "."))
     assert len(paragraph.split()) > 1800
     assert made.rewrite([paragraph], to="new") == [paragraph.replace("bad", "good").replace("rude", "kind")]
-    assert max(len(text.split()) for text in made.model.policies[1].seen) <= made.guide.habits.max_words
+    assert max(len(text.split()) for text in made.model.policy(1).seen) <= made.guide.habits.max_words
 
 
 def test_markdown_keeps_its_structure():

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from zlib import crc32
 
+from rlstyle.graded.compose import Composer
 from rlstyle.graded.cues import STEPS, cued
 from rlstyle.guide import Guide
 from rlstyle.model import Model
@@ -15,6 +16,7 @@ from rlstyle.search import Writer
 
 MAX_TOKENS = 512  # In a passage, which only unbroken junk reaches.
 TEMPERATURE = 0.8
+GRADED_TEMPERATURE = 1.2  # Only single edits are taken from such samples, and each is checked.
 
 
 class BackboneModel(Model):
@@ -35,29 +37,36 @@ class MrrlModel(BackboneModel):
         return [Guide.of(self.run, lambda: self.backbone)]
 
     @cached_property
-    def policies(self) -> dict[int, Snapshot]:
+    def writers(self) -> dict[int, Writer]:
         """Those that have been asked for."""
         return {}
 
     def writer(self, style: int, examples: Sequence[str] = ()) -> Writer:
-        if style not in self.policies:
-            file = policy_file(self.run.model, style)
-            self.policies[style] = Policy.load(self.backbone, file).snapshot(self.precision)
-        return PolicyWriter(self.policies[style], knows_cues=bool(self.guides[0].grader))
+        if style not in self.writers:
+            guide, policy = self.guides[0], self.policy(style)
+            if guide.grader:
+                sampler = PolicyWriter(policy, STEPS, GRADED_TEMPERATURE)
+                self.writers[style] = Composer(sampler, guide.grader, guide.nli, style)
+            else:
+                self.writers[style] = PolicyWriter(policy)
+        return self.writers[style]
+
+    def policy(self, style: int) -> Snapshot:
+        return Policy.load(self.backbone, policy_file(self.run.model, style)).snapshot(self.precision)
 
 
 class PolicyWriter:
-    def __init__(self, model: Snapshot, knows_cues: bool = False) -> None:
-        self.model, self.knows_cues = model, knows_cues
+    def __init__(self, model: Snapshot, cues: Sequence[int] = (), temperature: float = TEMPERATURE) -> None:
+        self.model, self.cues, self.temperature = model, cues, temperature
 
     def best(self, texts: Sequence[str]) -> list[list[str]]:
         return self._sample(texts, 1, 0)
 
     def others(self, texts: Sequence[str], count: int) -> list[list[str]]:
-        return self._sample(texts, count, TEMPERATURE)
+        return self._sample(texts, count, self.temperature)
 
     def milder(self, texts: Sequence[str]) -> list[list[str]]:
-        answers = [self.best([cued(text, steps) for text in texts]) for steps in STEPS if self.knows_cues]
+        answers = [self.best([cued(text, steps) for text in texts]) for steps in self.cues]
         return [[answer for each in answers for answer in each[row]] for row in range(len(texts))]
 
     def unedited(self, texts: Sequence[str]) -> list[list[str]]:

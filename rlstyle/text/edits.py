@@ -1,6 +1,8 @@
 """Where a rewrite differs from its source."""
 
+from collections.abc import Iterable
 from difflib import SequenceMatcher
+from typing import NamedTuple
 
 from rlstyle.words import normalise
 
@@ -24,6 +26,19 @@ NEGATIONS = frozenset(
 )
 
 
+class Edit(NamedTuple):
+    """New words for those from `start` to `end`, in a text that is split at spaces."""
+
+    start: int
+    end: int
+    words: tuple[str, ...]
+
+    def touches(self, other: "Edit") -> bool:
+        """Two that only meet are apart, unless one of them adds or drops words there."""
+        are_swaps = all(len(edit.words) == edit.end - edit.start for edit in (self, other))
+        return max(self.start, other.start) + are_swaps <= min(self.end, other.end)
+
+
 def edits_in_context(source: str, rewrite: str) -> list[tuple[str, str]]:
     """Each stretch of changed words that could reverse a meaning, before and after, with the words around it."""
     old, new = normalise(source).split(), normalise(rewrite).split()
@@ -42,19 +57,24 @@ def _may_reverse(old: list[str], new: list[str]) -> bool:
 
 def partly_edited(source: str, rewrite: str) -> list[str]:
     """The source with only the rewrite's first edits, or only its last."""
-    old, new, edits = _edits(source, rewrite)
-    parts = [part for at, _, new_at, _ in edits[1:] for part in (new[:new_at] + old[at:], old[:at] + new[new_at:])]
-    return [" ".join(part) for part in parts]
+    edits = edits_between(source, rewrite)
+    return [applied(source, part) for at in range(1, len(edits)) for part in (edits[:at], edits[at:])]
 
 
 def less_one_edit(source: str, rewrite: str) -> list[str]:
     """The rewrite with each of its edits undone in turn, if that leaves any."""
-    old, new, edits = _edits(source, rewrite)
-    return [" ".join(new[:c] + old[a:b] + new[d:]) for a, b, c, d in edits if len(edits) > 1]
+    edits = edits_between(source, rewrite)
+    return [applied(source, edits[:at] + edits[at + 1 :]) for at in range(len(edits)) if len(edits) > 1]
 
 
-def _edits(source: str, rewrite: str) -> tuple[list[str], list[str], list[tuple[int, int, int, int]]]:
-    """Both texts as split at spaces, and where each change starts and ends in them."""
-    old, new = source.split(), rewrite.split()
-    changes = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
-    return old, new, [change[1:] for change in changes if change[0] != "equal"]
+def edits_between(source: str, rewrite: str) -> list[Edit]:
+    new = rewrite.split()
+    changes = SequenceMatcher(None, source.split(), new, autojunk=False).get_opcodes()
+    return [Edit(start, end, tuple(new[first:last])) for kind, start, end, first, last in changes if kind != "equal"]
+
+
+def applied(source: str, edits: Iterable[Edit]) -> str:
+    words = source.split()
+    for edit in sorted(edits, reverse=True):
+        words[edit.start : edit.end] = edit.words
+    return " ".join(words)
