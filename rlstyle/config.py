@@ -221,7 +221,7 @@ class Styins(Section):
     instances: Size = 10
     noise: Weight = 0.3
     pretraining: Count = 150
-    steps: Count = 30
+    steps: Count = 16
     reconstruction: Weight = 1
     cycle: Weight = 1
     adversarial: Weight = 1

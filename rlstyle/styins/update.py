@@ -107,9 +107,9 @@ class Updater:
         scale: float,
     ) -> float:
         """Everything that is written in the target style, under one draw of it."""
-        weights, codec, copies = subject.config.styins, self.generator.codec, max(1, round(RECONSTRUCTED * size))
-        pairs = random.choices(subject.pairs[target], k=size - copies) if subject.pairs[target] else []
-        lessons = [(x, y, weights.paired) for x, y in pairs]
+        weights, codec = subject.config.styins, self.generator.codec
+        copies = max(1, round(RECONSTRUCTED * size)) if subject.pairs[target] else size
+        lessons = [(x, y, weights.paired) for x, y in random.choices(subject.pairs[target], k=size - copies)]
         lessons += [(x, x, weights.reconstruction) for x in random.choices(subject.texts[target], k=copies)]
         xs, ys, shares = zip(*team.share(lessons), *((x, y, weights.cycle) for x, y in cycles), strict=True)
         examples = list(zip(codec.sources(xs), codec.targets(ys), strict=True))

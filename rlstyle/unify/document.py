@@ -40,8 +40,9 @@ def unify(
     found = list(_passages(lines, protection(0)))
     majority, scores = oddness(guide.log_odds([passage.shown for _, passage in found]))
     flagged = [row for row, score in enumerate(scores) if score > guide.habits.alarm]
-    if majority == 0 and flagged and mend:
-        found = list(_passages(lines, protection(1)))  # Cut alike, but which capitals are names depends on the style.
+    if majority == 0 and flagged and mend:  # Which capitals are names depends on the sentence's style.
+        again = {(number, each.start, each.end): each for number, each in _passages(lines, protection(1))}
+        found = [(number, again.get((number, each.start, each.end), each)) for number, each in found]
     outcomes = [Outcome(found[row][1], found[row][1].source) for row in flagged]
     if mend and majority is not None and outcomes:
         mend(outcomes, majority, [found[row][1].shown for row in (scores <= guide.habits.alarm).nonzero()[0]])
