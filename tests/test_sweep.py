@@ -132,11 +132,21 @@ def test_trials_with_their_own_scorers_have_one_judge(tmp_path):
     assert first.scores == second.scores
 
 
+@pytest.mark.cluster
+def test_the_methods_compete_in_one_sweep_on_two_learners(tmp_path):
+    settings = ["learners=2", "rl.steps=0", "distill.steps=0", "rewards.weights={asr: 0, mis: 0}"]
+    result = rlstyle("sweep", "methods", "--recipe", "tiny", "--out", tmp_path, *settings)
+    assert result.returncode == 0, result.stderr
+    outcomes = {trial.point["method"]: trial.error or trial.status for trial in trials(tmp_path)}
+    assert outcomes == dict.fromkeys(["mrrl", "flow", "styins"], "finished")
+    assert Rewriter.load(tmp_path).rewrite(["The soup was cold."], to="positive")[0]
+
+
 @pytest.mark.parametrize("name", shipped(SHIPPED))
 def test_every_shipped_space_loads_and_begins_with_valid_settings(name):
     space, base = load_space(name, "yelp", [], [])
     configs = [space.config_at(point, base) for point in space.first_points(base)]
-    assert len({config.model_dump_json() for config in configs}) == (15 if name == "ablation" else 1)
+    assert len({config.model_dump_json() for config in configs}) == {"ablation": 15, "methods": 3}.get(name, 1)
     assert space.grid or configs[0].rewards.active == base.rewards.active
     assert set(space.first_points(base)[0]) == set(space.search)
 

@@ -9,7 +9,7 @@ from test_text import rewriter
 
 from rlstyle import Rewriter
 from rlstyle.cli import main
-from rlstyle.unify.outliers import alarm_for, documents, oddness
+from rlstyle.unify.outliers import alarm_for, documents, flagged, oddness
 
 GOOD = ["The soup was good.", "The room was good.", "Our host was good.", "The view was good.", "It was all good."]
 
@@ -28,7 +28,7 @@ def unifier(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("odds", "majority", "flagged"),
+    ("odds", "majority", "odd"),
     [
         ([], None, []),
         ([6], 1, []),
@@ -43,9 +43,16 @@ def unifier(monkeypatch):
         ([6] * 900 + [-4] * 100, 1, list(range(900, 1000))),
     ],
 )
-def test_a_sentence_is_odd_against_a_clear_majority(odds, majority, flagged):
+def test_a_sentence_is_odd_against_a_clear_majority(odds, majority, odd):
     found, scores = oddness(odds)
-    assert (found, list(np.flatnonzero(scores > 0.5))) == (majority, flagged)
+    assert (found, list(np.flatnonzero(flagged(scores, 0.5)))) == (majority, odd)
+
+
+@pytest.mark.parametrize(
+    ("scores", "odd"), [([0.1, 0.2], []), ([0.4, 0.6, 0.1], [1]), ([0.6, 0.6], [0, 1]), ([0.9, 0.6, 0.99], [0, 2])]
+)
+def test_only_the_oddest_sentence_is_flagged_on_slight_evidence(scores, odd):
+    assert list(np.flatnonzero(flagged(np.array(scores), 0.3))) == odd
 
 
 @given(st.lists(st.floats(-900, 900), max_size=30))

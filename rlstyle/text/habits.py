@@ -38,7 +38,7 @@ class Habits(BaseModel):
     certainty: list[float] = [1, 1]  # For each style, the classifier's probability above which text is in it already.
     calibration: tuple[float, float] = (1, 0)  # The slope and offset that make its log-odds true on dev text.
     is_opposed: bool = False  # Whether the styles say opposite things.
-    alarm: float = 0.5  # The probability of being odd above which a document's sentence is flagged.
+    alarm: float = 0.5  # The probability of being odd above which a document's oddest sentence is flagged.
 
     @staticmethod
     def of(train: list[list[str]]) -> "Habits":

@@ -9,7 +9,7 @@ from rlstyle.text.cutting import passages
 from rlstyle.text.markdown import Markdown
 from rlstyle.text.passage import Passage
 from rlstyle.text.protected import Protection
-from rlstyle.unify.outliers import oddness
+from rlstyle.unify.outliers import flagged, oddness
 
 
 @dataclass(frozen=True)
@@ -39,16 +39,17 @@ def unify(
     lines = text.removeprefix(mark).split("\n")
     found = list(_passages(lines, protection(0)))
     majority, scores = oddness(guide.log_odds([passage.shown for _, passage in found]))
-    flagged = [row for row, score in enumerate(scores) if score > guide.habits.alarm]
-    if majority == 0 and flagged and mend:  # Which capitals are names depends on the sentence's style.
+    is_odd = flagged(scores, guide.habits.alarm)
+    rows = is_odd.nonzero()[0].tolist()
+    if majority == 0 and rows and mend:  # Which capitals are names depends on the sentence's style.
         again = {(number, each.start, each.end): each for number, each in _passages(lines, protection(1))}
         found = [(number, again.get((number, each.start, each.end), each)) for number, each in found]
-    outcomes = [Outcome(found[row][1], found[row][1].source) for row in flagged]
+    outcomes = [Outcome(found[row][1], found[row][1].source) for row in rows]
     if mend and majority is not None and outcomes:
-        mend(outcomes, majority, [found[row][1].shown for row in (scores <= guide.habits.alarm).nonzero()[0]])
+        mend(outcomes, majority, [found[row][1].shown for row in (~is_odd).nonzero()[0]])
 
     findings = []
-    for row, outcome in reversed(list(zip(flagged, outcomes, strict=True))):
+    for row, outcome in reversed(list(zip(rows, outcomes, strict=True))):
         number, passage = found[row]
         lines[number] = lines[number][: passage.start] + outcome.text + lines[number][passage.end :]
         rewrite = outcome.text if outcome.status == "rewritten" else None

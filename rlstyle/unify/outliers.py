@@ -14,7 +14,8 @@ SHARES = np.array([*MINORITIES, 0.5, *(1 - share for share in reversed(MINORITIE
 CLEAR = 0.35  # A majority is clear if the minority is probably under this share.
 SENTENCES, DOCUMENTS = 10, 500  # The paper's test.
 LEFT_ALONE = 0.85  # Of consistent dev documents.
-LEAST_ALARM = 0.3  # Where dev text is faultless, its quantile would be near 0.
+LEAST_ALARM = 0.2  # Where dev text is faultless, its quantile would be near 0.
+FURTHER = 0.8  # What any but the oddest sentence needs, since a real one casts doubt on all the rest.
 
 Rows = list[tuple[int, int]]  # Each sentence's style, and its row in that style's pile.
 Document = tuple[Rows, int | None]  # And the odd one's place.
@@ -29,6 +30,10 @@ def oddness(log_odds: Sequence[float]) -> tuple[int | None, np.ndarray]:
     if beliefs[SHARES < CLEAR].sum() > 0.5:
         return 0, chances
     return (1, 1 - chances) if beliefs[SHARES > 1 - CLEAR].sum() > 0.5 else (None, 0 * chances)
+
+
+def flagged(scores: np.ndarray, alarm: float) -> np.ndarray:
+    return (scores > alarm) & (scores >= min(FURTHER, scores.max(initial=0)))
 
 
 def alarm_for(log_odds: Sequence[Sequence[float]]) -> float:
