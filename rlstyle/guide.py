@@ -20,8 +20,10 @@ from rlstyle.rewards.lexicon import WORDS
 from rlstyle.rewards.meaning import Nli
 from rlstyle.rewards.textcnn import WEIGHTS, StyleClassifier
 from rlstyle.run import CORPUS, Run
+from rlstyle.text.cutting import statements
 from rlstyle.text.edits import edits_in_context
 from rlstyle.text.habits import Habits, pieces_within
+from rlstyle.text.protected import Protection
 from rlstyle.unify.outliers import alarm_for
 
 HABITS, NLI = "habits.json", "nli"
@@ -129,12 +131,18 @@ def calibrate(guide: Guide, dev: list[list[str]], probe: Odds = lambda texts: [0
     from sklearn.linear_model import LogisticRegression  # Slow to import, and rewriting does not need it.
 
     texts, styles = dev[0] + dev[1], [0] * len(dev[0]) + [1] * len(dev[1])
-    evidence = np.array([replace(guide, habits=Habits()).log_odds(texts), probe(texts)]).T
-    platt = LogisticRegression(class_weight="balanced").fit(evidence, styles)
+    protection = Protection(guide.habits, 0, guide.habits.common.__contains__)
+    cut = [[passage.shown for _, passage in statements([text], protection)] for text in texts]  # As `unify` reads them.
+
+    def evidence(texts: list[str]) -> np.ndarray:
+        return np.array([replace(guide, habits=Habits()).log_odds(texts), probe(texts)]).T
+
+    platt = LogisticRegression(class_weight="balanced").fit(evidence(texts), styles)
     weights, offset = platt.coef_[0], platt.intercept_.item()
     if weights.max() <= 0:  # On a handful of dev sentences, chance could turn the scale round.
         weights, offset = np.array([1.0, 0.0]), 0
     guide.habits.calibration = float(weights[0]), offset
-    odds = (evidence @ weights + offset).tolist()
+    flat = iter((evidence([passage for line in cut for passage in line]) @ weights + offset).tolist())
+    odds = [list(islice(flat, len(line))) for line in cut]
     guide.habits.alarm = alarm_for([odds[: len(dev[0])], odds[len(dev[0]) :]])
     return float(weights[1])

@@ -64,7 +64,7 @@ def test_oddness_treats_the_styles_alike(odds):
 def test_the_alarm_leaves_most_consistent_documents_alone():
     chance = np.random.default_rng(0)
     dev, test = ([chance.normal(mean, 6**0.5, 2000) for mean in (-3, 3)] for _ in range(2))
-    alarm = alarm_for(dev)
+    alarm = alarm_for([[[each] for each in pile] for pile in dev])
     peaks = [oddness([test[style][row] for style, row in rows])[1].max() for rows, _ in documents([2000] * 2, False)]
     assert 0.8 < np.mean(np.array(peaks) <= alarm) < 0.9
 

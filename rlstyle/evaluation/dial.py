@@ -12,7 +12,7 @@ from rlstyle.evaluation.report import held_out
 from rlstyle.graded.ladders import STRENGTHS, ladders
 from rlstyle.rewards.meaning import Nli
 from rlstyle.rewriter import Rewriter
-from rlstyle.words import as_prose, normalise, words
+from rlstyle.words import as_prose, fingerprint, normalise, words
 
 
 def evaluate_dial(corpus: Corpus, rewriter: Rewriter, settings: Evaluation) -> dict[str, float]:
@@ -26,12 +26,16 @@ def evaluate_dial(corpus: Corpus, rewriter: Rewriter, settings: Evaluation) -> d
     rungs = ladders(rewriter, lines[low], corpus.styles[1 - low])
     grades = np.array([judge.predict(each) for each in rungs])
     orders = [spearmanr(STRENGTHS, ladder).statistic if np.ptp(ladder) else 0 for ladder in grades.T]
-    distinct = [len(set(map(as_prose, ladder))) for ladder in zip(*rungs, strict=True)]
+    distinct, reworded = (
+        np.array([len(set(map(spelling, ladder))) for ladder in zip(*rungs, strict=True)])
+        for spelling in (as_prose, fingerprint)
+    )
     results = {
         "the grader's Spearman": spearmanr(rewriter.score(texts), scores).statistic,
         "the judge's Spearman": spearmanr(judge.predict(texts), scores).statistic,
         "ladders' Spearman": np.mean(orders),
-        "ladders with three rungs": np.mean(np.array(distinct) >= 3),
+        "ladders with three rungs": np.mean(distinct >= 3),
+        "ladders that change a word": np.mean(reworded > 1),
     }
     nli = Nli(settings.meaning_model) if settings.meaning_model else None
     for strength, rung, judged in zip(STRENGTHS, rungs, grades, strict=True):

@@ -1,11 +1,11 @@
 """Cutting prose into passages like those that a policy was trained on."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import accumulate, pairwise
 
 from rlstyle.text.habits import sentences
-from rlstyle.text.markdown import Prose
+from rlstyle.text.markdown import Markdown, Prose
 from rlstyle.text.passage import Passage
 from rlstyle.text.protected import Protection, Word
 
@@ -36,6 +36,14 @@ def passages(line: str, prose: Prose, protection: Protection) -> Iterator[Passag
             if _is_rewritable(part, prose, protection):
                 is_open = prose.is_label or part is not parts[-1]
                 yield Passage(text, prose.start, part, habits, is_open, continues=part is not parts[0])
+
+
+def statements(lines: Iterable[str], protection: Protection) -> Iterator[tuple[int, Passage]]:
+    """A document's passages by line, less its headings and table cells, which are seldom sentences."""
+    markdown = Markdown()
+    for number, line in enumerate(line.removesuffix("\r") for line in lines):
+        for prose in markdown.prose(line):
+            yield from ((number, each) for each in passages(line, prose, protection) if not prose.is_label)
 
 
 def _shortened(words: list[Word], limit: int) -> Iterator[list[Word]]:

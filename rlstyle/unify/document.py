@@ -1,13 +1,11 @@
 """A document's odd sentences, and the document with them mended. Every other character stays."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from rlstyle.guide import Guide
 from rlstyle.search import Outcome
-from rlstyle.text.cutting import passages
-from rlstyle.text.markdown import Markdown
-from rlstyle.text.passage import Passage
+from rlstyle.text.cutting import statements
 from rlstyle.text.protected import Protection
 from rlstyle.unify.outliers import flagged, oddness
 
@@ -37,12 +35,12 @@ def unify(
     """`protection` is for text in a given style, and `mend` settles outcomes in one, given examples of it."""
     mark = "\ufeff" * text.startswith("\ufeff")
     lines = text.removeprefix(mark).split("\n")
-    found = list(_passages(lines, protection(0)))
+    found = list(statements(lines, protection(0)))
     majority, scores = oddness(guide.log_odds([passage.shown for _, passage in found]))
     is_odd = flagged(scores, guide.habits.alarm)
     rows = is_odd.nonzero()[0].tolist()
     if majority == 0 and rows and mend:  # Which capitals are names depends on the sentence's style.
-        again = {(number, each.start, each.end): each for number, each in _passages(lines, protection(1))}
+        again = {(number, each.start, each.end): each for number, each in statements(lines, protection(1))}
         found = [(number, again.get((number, each.start, each.end), each)) for number, each in found]
     outcomes = [Outcome(found[row][1], found[row][1].source) for row in rows]
     if mend and majority is not None and outcomes:
@@ -55,11 +53,3 @@ def unify(
         rewrite = outcome.text if outcome.status == "rewritten" else None
         findings.append(Finding(number + 1, passage.source, round(float(scores[row]), 4), rewrite))
     return Unified(mark + "\n".join(lines), None if majority is None else styles[majority], findings[::-1])
-
-
-def _passages(lines: list[str], protection: Protection) -> Iterator[tuple[int, Passage]]:
-    """Headings and table cells are left out, since they are seldom sentences."""
-    markdown = Markdown()
-    for number, line in enumerate(line.removesuffix("\r") for line in lines):
-        for prose in markdown.prose(line):
-            yield from ((number, each) for each in passages(line, prose, protection) if not prose.is_label)

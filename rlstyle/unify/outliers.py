@@ -14,7 +14,7 @@ SHARES = np.array([*MINORITIES, 0.5, *(1 - share for share in reversed(MINORITIE
 CLEAR = 0.35  # A majority is clear if the minority is probably under this share.
 SENTENCES, DOCUMENTS = 10, 500  # The paper's test.
 LEFT_ALONE = 0.85  # Of consistent dev documents.
-LEAST_ALARM = 0.2  # Where dev text is faultless, its quantile would be near 0.
+LEAST_ALARM = 0.3  # Where dev text is faultless, its quantile would be near 0.
 FURTHER = 0.8  # What any but the oddest sentence needs, since a real one casts doubt on all the rest.
 
 Rows = list[tuple[int, int]]  # Each sentence's style, and its row in that style's pile.
@@ -36,10 +36,11 @@ def flagged(scores: np.ndarray, alarm: float) -> np.ndarray:
     return (scores > alarm) & (scores >= min(FURTHER, scores.max(initial=0)))
 
 
-def alarm_for(log_odds: Sequence[Sequence[float]]) -> float:
-    """The oddness that most consistent documents stay under, given each style's dev sentences."""
-    rows = [[log_odds[style][row] for style, row in each] for each, _ in documents(list(map(len, log_odds)), False)]
-    return max(LEAST_ALARM, float(np.quantile([oddness(row)[1].max() for row in rows], LEFT_ALONE)))
+def alarm_for(log_odds: Sequence[Sequence[list[float]]]) -> float:
+    """The oddness that most consistent documents stay under, given the passages of each style's dev lines."""
+    tests = documents(list(map(len, log_odds)), False)
+    peaks = [oddness([x for style, row in rows for x in log_odds[style][row]])[1].max(initial=0) for rows, _ in tests]
+    return max(LEAST_ALARM, float(np.quantile(peaks, LEFT_ALONE)))
 
 
 def documents(sizes: Sequence[int], has_odd_one: bool) -> list[Document]:
