@@ -21,5 +21,9 @@ def turn(search: Search, outcomes: Sequence[Outcome], goal: Goal) -> None:
     offers = ends + acceptable(answers)
     grades = search.guide.grades([offer.answer for offer in offers])
     goals = {each: goal(grades[row], grades[len(outcomes) + row]) for row, each in enumerate(outcomes)}
-    misses = [abs(grade - goals[offer.outcome]) for offer, grade in zip(offers, grades, strict=True)]
+    # Halfway between the source and its only rewrite, the rewrite wins, whatever the rounding.
+    misses = [
+        (round(abs(grade - goals[offer.outcome]), 6), offer.text == offer.outcome.passage.source)
+        for offer, grade in zip(offers, grades, strict=True)
+    ]
     search.choose([offers[row] for row in sorted(range(len(offers)), key=misses.__getitem__)])
