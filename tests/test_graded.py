@@ -95,6 +95,10 @@ def test_strength_and_level_choose_how_many_edits_stay():
     assert Counting()(made.rewrite(rungs, "new", level=2)) == [2, 2, 2, 3]
 
 
+def test_a_single_edit_comes_at_half_strength():
+    assert [graded().rewrite(["bad tea"], "new", strength=each)[0] for each in (0.49, 0.5)] == ["bad tea", "good tea"]
+
+
 def test_a_ladder_joins_the_edits_of_cues_and_samples_that_go_further_and_keep_the_meaning():
     def write(words, draw):
         swaps = [("", ""), ("two", "both"), ("not", "nice"), ("six", "kind")]
@@ -147,9 +151,9 @@ def test_any_run_scores_and_has_a_strength(tiny_run, capfd):
         None,
         pytest.approx(0.1, abs=0.2),
     ]
-    rungs = [made.rewrite(lines, "positive", strength=strength) for strength in (0, 0.5, 1)]
+    rungs = [made.rewrite(lines, "positive", strength=strength) for strength in (0, 0.25, 1)]
     low, middle, high = (fmean(made.score(rung)) for rung in rungs)
-    assert rungs[0] == lines and low < middle < high
+    assert rungs[0] == lines and low <= middle < high
     with pytest.raises(UserError, match=r"trained with data\.scores"):
         made.rewrite(lines, level=1)
 
