@@ -37,6 +37,18 @@ def rlstyle(*words, stdin="", cwd=None):
     return subprocess.run(command(*words), input=stdin, capture_output=True, text=True, cwd=cwd, timeout=PATIENCE)
 
 
+def trainer(patch):
+    """The train command with its learner and rewards in this process, which spares Ray's start."""
+    patch.setattr("actors.learner.run_on_learners", lambda work, config, log, dashboard: work(Panel, log))
+    return lambda run, *words: main(["train", "tiny", "--out", str(run), *map(str, words)])
+
+
+def train_in_process(run, *words):
+    """For fixtures that outlive a test, and so its monkeypatch."""
+    with pytest.MonkeyPatch.context() as patch:
+        trainer(patch)(run, *words)
+
+
 def until(condition, running=None):
     """Wait for a true value, as long as the process `running` is."""
     deadline = time.monotonic() + PATIENCE
@@ -121,9 +133,7 @@ def run_copy(tiny_run, tmp_path):
 
 @pytest.fixture
 def train_here(monkeypatch):
-    """The train command with its learner and rewards in this process, which spares Ray's start."""
-    monkeypatch.setattr("actors.learner.run_on_learners", lambda work, config, log, dashboard: work(Panel, log))
-    return lambda run, *words: main(["train", "tiny", "--out", str(run), *map(str, words)])
+    return trainer(monkeypatch)
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 import torch
-from conftest import PLAIN, rewind
+from conftest import PLAIN, rewind, train_in_process
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,7 +16,7 @@ from rlstyle.flow import denoising
 from rlstyle.flow.glow import Glow
 from rlstyle.flow.noise import Noise
 from rlstyle.flow.pieces import BLANK, START, train_pieces
-from rlstyle.rewards.panel import Panel, Rollouts
+from rlstyle.rewards.panel import Rollouts
 from rlstyle.rewards.trigrams import Trigrams, count_trigrams
 
 ENDINGS = {"plain": "であった。", "polite": "でした。"}
@@ -30,9 +30,7 @@ TOY = [
 
 
 def train(data, run, *words):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("actors.learner.run_on_learners", lambda work, config, log, dashboard: work(Panel, log))
-        main(["train", "tiny", "--data", str(data), "--out", str(run), *TOY, "flow.epochs=99", *words])
+    train_in_process(run, "--data", data, *TOY, "flow.epochs=99", *words)
 
 
 @pytest.fixture(scope="module")

@@ -151,9 +151,9 @@ def test_any_run_scores_and_has_a_strength(tiny_run, capfd):
         None,
         pytest.approx(0.1, abs=0.2),
     ]
-    rungs = [made.rewrite(lines, "positive", strength=strength) for strength in (0, 0.25, 1)]
-    low, middle, high = (fmean(made.score(rung)) for rung in rungs)
-    assert rungs[0] == lines and low <= middle < high
+    rungs = [made.rewrite(lines, "positive", strength=strength) for strength in (0, 0.25, 0.5, 1)]
+    low, quarter, half, high = (fmean(made.score(rung)) for rung in rungs)
+    assert rungs[0] == lines and low <= quarter < half <= high
     with pytest.raises(UserError, match=r"trained with data\.scores"):
         made.rewrite(lines, level=1)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from conftest import rewind, stage_folders
+from conftest import rewind, stage_folders, train_in_process
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,7 +13,6 @@ from rlstyle import Rewriter, UserError
 from rlstyle.cli import main
 from rlstyle.config import Data
 from rlstyle.corpus import load_corpus
-from rlstyle.rewards.panel import Panel
 from rlstyle.styins.encoder import SIZE, Made, StyleEncoder
 from rlstyle.styins.update import Updater
 
@@ -37,9 +36,7 @@ SETTINGS = [
 
 
 def train(data, run, *words):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("actors.learner.run_on_learners", lambda work, config, log, dashboard: work(Panel, log))
-        main(["train", "tiny", "--data", str(data), "--out", str(run), *SETTINGS, *words])
+    train_in_process(run, "--data", data, *SETTINGS, *words)
 
 
 @pytest.fixture(scope="module")
