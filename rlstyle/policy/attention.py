@@ -12,12 +12,20 @@ def attention(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Te
     if queries.is_cuda:
         return F.scaled_dot_product_attention(queries, keys, values, mask)
     # The CPU's fused kernel, and even a matrix product of one row, spend their time starting up for each head.
-    shares = _softmax(torch.add(mask, queries @ keys.mT, alpha=queries.shape[-1] ** -0.5))
-    if queries.shape[2] > 1 or torch.is_grad_enabled():
+    is_step = queries.shape[2] == 1 and not torch.is_grad_enabled()
+    scores = _across_heads(queries, keys) if is_step and keys.dtype == torch.bfloat16 else queries @ keys.mT
+    shares = _softmax(torch.add(mask, scores, alpha=queries.shape[-1] ** -0.5))
+    if not is_step:
         return shares @ values
     rows, starts = _runs(shares.numel(), keys.shape[2])
     mixed = F.embedding_bag(rows, values.flatten(0, 2), starts, mode="sum", per_sample_weights=shares.flatten())
     return mixed.view_as(queries)
+
+
+def _across_heads(queries: Tensor, keys: Tensor) -> Tensor:
+    """Every head's keys against every head's query, in one product. In bf16 the waste costs less than the starts."""
+    products = keys.flatten(1, 2) @ queries[:, :, 0].mT
+    return products.unflatten(1, keys.shape[1:3]).diagonal(0, 1, 3).mT[:, :, None]
 
 
 def _softmax(scores: Tensor) -> Tensor:

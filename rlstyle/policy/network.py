@@ -126,4 +126,4 @@ class Network:
     def _split(self, flat: Tensor, batch: Ragged, heads: int) -> Tensor:
         """[N, parts * D] to [parts, B, H, W, D / H]."""
         parts = batch.to_grid(flat).unflatten(2, (-1, heads, self.head.weight.shape[1] // heads)).permute(2, 0, 3, 1, 4)
-        return parts if parts.is_cuda else parts.contiguous()
+        return parts if parts.is_cuda or batch.width == 1 else parts.contiguous()

@@ -17,6 +17,7 @@ from rlstyle.policy.tape import Tape
 # A pass over fewer tokens than this mostly waits for weights, so drafted tokens ride along almost free.
 DRAFT_BUDGET = 40
 CACHE_BLOCK = 16
+BULK_CACHE_BLOCK = 4  # Where many rows each grow by one slot a pass, reading empty slots costs more than growing.
 
 
 @dataclass(slots=True)
@@ -44,12 +45,12 @@ class Probe:
 class GrowingCache:
     """Grows in blocks and is attended to whole, since a slice of it would be copied for every product."""
 
-    def __init__(self) -> None:
+    def __init__(self, block: int) -> None:
         self.layers: dict[int, Tensor] = {}
-        self.used = 0
+        self.block, self.used = block, 0
 
     def size_with(self, slots: int) -> int:
-        return round_up(self.used + slots, CACHE_BLOCK)
+        return round_up(self.used + slots, self.block)
 
     def extend(self, layer: int, keys_values: Tensor) -> Tensor:
         width = keys_values.shape[3]
@@ -85,7 +86,9 @@ class TreeSampler:
         if tape:
             tape.expect([request.source for request in requests], sources.tokens)
             self.network, self.tape_row = tape.recording(network), tape.length("prefix")
-        self.memory, self.cache = self.network.remember(sources), GrowingCache()
+        is_bulk = decoding.draws == 1 and len(requests) > draft_budget
+        self.memory = self.network.remember(sources)
+        self.cache = GrowingCache(BULK_CACHE_BLOCK if is_bulk else CACHE_BLOCK)
         self.rows = {source: source for source in range(len(requests))}
 
     def run(self) -> list[list[Sample]]:
