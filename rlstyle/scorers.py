@@ -5,8 +5,6 @@ from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 
-import torch
-
 from rlstyle.config import TINY
 from rlstyle.corpus import Corpus
 from rlstyle.flow.bag import Bag
@@ -110,13 +108,7 @@ def _backbone(folder: Path, job: Job, corpora: list[Corpus]) -> Summary:
 
 
 def _lexicon(folder: Path, job: Job, base: Stage) -> Summary:
-    def embed(words: list[str]) -> torch.Tensor:
-        if base.name == "autoencoder":
-            return Bag(base.folder)(words)
-        table = job.backbone.model.get_input_embeddings().weight.cpu()
-        return torch.stack([table[tokens].sum(0) for tokens in job.backbone.codec.tokenise(words)])
-
-    lexicon = Lexicon.build(job.corpus.train, embed)
+    lexicon = Lexicon.build(job.corpus.train, Bag(base.folder) if base.name == "autoencoder" else job.backbone.embed)
     lexicon.save(folder)
     return {"words": len(lexicon)}
 

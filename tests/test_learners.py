@@ -128,7 +128,8 @@ def curves(run):
     return [{**record, "seconds": 0, "throughput": 0} for record in read_records(run / "metrics.jsonl")]
 
 
-@pytest.mark.parametrize("victim", ["RayTrainWorker", pytest.param("RewardActor", marks=pytest.mark.cluster)])
+@pytest.mark.cluster
+@pytest.mark.parametrize("victim", ["RayTrainWorker", "RewardActor"])
 def test_a_run_carries_on_to_the_same_weights_after_a_kill(tiny_run, run_copy, tmp_path, victim):
     driver = start_until_checkpoint(run_copy, tmp_path)
     assert [process.kill() for process in descendants(driver, victim)]

@@ -86,6 +86,15 @@ def test_edit_distance_with_unit_costs_is_levenshteins(old, new):
     assert edit_distance(torch.ones(1, len(old)), torch.ones(1, len(new)), substitute) == Levenshtein.distance(old, new)
 
 
+@pytest.mark.parametrize("figure", ["40", "_num_"])
+def test_content_would_sooner_lose_two_words_than_a_figure(lexicon, figure):
+    source = f"We waited {figure} minutes for the soup."
+    lost, shorter = to_positive(
+        ContentReward(lexicon), source, source.replace(figure, "great"), source.replace(" for the", "")
+    )
+    assert lost < shorter
+
+
 def test_arae_codes_keep_content(lexicon, tmp_path):
     audit = train_arae(tmp_path, Lexicon.load(lexicon), TRAIN, Fit(steps=120, epochs=9, learning_rate=3e-3))
     sources, rewrites = ((DEMO / f"test.negative{end}").read_text().splitlines() for end in (".txt", ".ref0.txt"))

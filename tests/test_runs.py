@@ -211,6 +211,7 @@ def test_rl_learns_a_toy_task_through_ray(run_copy):
     assert fmean(rewards[:4]) < 0.4 and fmean(rewards[-10:]) > 0.85
 
 
+@pytest.mark.cluster
 def test_a_nan_reward_stops_the_run_and_is_named(run_copy):
     settings = ["rewards.custom.mine=toy_rewards:broken", *PLAIN]
     result = rlstyle("train", "tiny", "--out", run_copy, "--overwrite", *settings, cwd=TESTS)

@@ -10,6 +10,7 @@ from test_text import rewriter
 from rlstyle import Rewriter
 from rlstyle.cli import main
 from rlstyle.unify.outliers import alarm_for, documents, flagged, oddness
+from rlstyle.unify.strays import stray_alarm
 
 GOOD = ["The soup was good.", "The room was good.", "Our host was good.", "The view was good.", "It was all good."]
 
@@ -74,6 +75,30 @@ def test_only_the_odd_sentences_change(unifier):
     result = unifier.unify(text.format(*GOOD, adjective="bad"))
     assert (result.text, result.majority) == (text.format(*GOOD, adjective="good"), "new")
     assert [(each.line, each.text) for each in result.findings] == [(4, "The **staff** was bad.")]
+
+
+@pytest.mark.parametrize(
+    ("usual", "last", "findings"),
+    [
+        (GOOD, "The blasted pie was good.", [("The blasted pie was good.", None)]),
+        (GOOD, "The awful pie was good.", [("The awful pie was good.", "The very nice pie was good.")]),
+        (GOOD, "The darn pie was good.", []),
+        (["The blasted tea was good.", *GOOD], "The blasted pie was good.", []),
+        (GOOD[:2], "The blasted pie was good.", []),
+        ([text.lower() for text in GOOD], "The pie was good.", [("The pie was good.", "the pie was good.")]),
+        ([text.lower() for text in GOOD], "McAllister was good.", []),
+        (GOOD, "the pie was good.", []),
+    ],
+)
+def test_a_sentence_may_stand_alone_by_a_marked_word_or_its_capital(unifier, usual, last, findings):
+    unifier.guide.habits.marked = {"blasted": 2, "awful": 2, "darn": 0.5}
+    result = unifier.unify("\n\n".join([*usual, *usual, last]))
+    assert [(each.text, each.rewrite) for each in result.findings] == findings
+
+
+def test_the_alarm_for_marked_words_rises_where_they_are_usual():
+    marked, plain = {"blasted": 2.0}, ["It was good."] * 99
+    assert stray_alarm([plain, plain], marked) < 2 <= stray_alarm([plain, [*plain, *["A blasted pie."] * 9]], marked)
 
 
 def test_the_command_checks_shows_and_writes_only_when_asked(unifier, tiny_run, tmp_path, capfd):

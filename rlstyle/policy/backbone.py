@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from huggingface_hub import hf_hub_download
+from torch import Tensor
 from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from rlstyle.errors import UserError
@@ -63,6 +64,11 @@ class Backbone:
             weight, bias = joined([m.weight for m in modules]), joined([m.bias for m in modules])
             self._products[key] = float_linear(weight, bias, self.dtype)
         return self._products[key]
+
+    def embed(self, words: Sequence[str]) -> Tensor:
+        """The sum of each word's token embeddings."""
+        table = self.model.get_input_embeddings().weight.cpu()
+        return torch.stack([table[tokens].sum(0) for tokens in self.codec.tokenise(words)])
 
     @cached_property
     def head(self) -> Head:

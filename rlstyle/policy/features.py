@@ -18,7 +18,7 @@ class Features:
     """The mean of each text's states. Spacing is evened out, or it would pass for style."""
 
     def __init__(self, backbone: Backbone) -> None:
-        self.codec, self.network = backbone.codec, backbone.network()
+        self.backbone, self.codec, self.network = backbone, backbone.codec, backbone.network()
         self._known: dict[str, Tensor] = {}
 
     @torch.no_grad()

@@ -1,5 +1,7 @@
 """The content reward: an edit distance in which changing style words is cheap and changing anything else is dear."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,6 +19,8 @@ KINSHIP_RELIEF = 0.8  # Antonyms lie close in embedding space, so "slow" becomes
 KIN_COSINE = 0.6
 SUBSTITUTION_SHARE = 0.75  # Of a deletion plus an insertion.
 REPEAT_COST = 3.0  # For a new word used twice, or "fresh and tasty" becomes "bad and bad".
+FIGURE_COST = 3.0  # For losing or inventing a number or a placeholder, whichever style it leans to.
+FIGURE = re.compile(r"[\d_]")
 SHARPNESS, LENGTH_OFFSET = 2.5, 3
 BATCH = 256
 
@@ -50,7 +54,13 @@ class ContentReward:
         substitute = (delete[:, :, None] + insert[:, None]) * SUBSTITUTION_SHARE * (1 - KINSHIP_RELIEF * kinship)
         substitute = substitute.masked_fill((old == PAD)[:, :, None] | (new == PAD)[:, None], torch.inf)
         distance = edit_distance(delete, insert, substitute.masked_fill(same, 0)) + REPEAT_COST * repeats
+        distance += FIGURE_COST * torch.tensor(list(map(_changed_figures, sources, outputs)))
         return (-SHARPNESS * distance / ((old != PAD).sum(1) + LENGTH_OFFSET)).exp() * (new != PAD).any(1)
+
+
+def _changed_figures(source: str, output: str) -> int:
+    old, new = (Counter(filter(FIGURE.search, words(text))) for text in (source, output))
+    return max((old - new).total(), (new - old).total())
 
 
 def edit_distance(delete: Tensor, insert: Tensor, substitute: Tensor) -> Tensor:

@@ -16,6 +16,8 @@ from rlstyle.corpus import Corpus
 from rlstyle.files import read_json, write_json, write_text
 from rlstyle.guide import HABITS, Guide, calibrate
 from rlstyle.policy.features import Features
+from rlstyle.styins.marks import marked_words
+from rlstyle.unify.strays import stray_alarm
 from rlstyle.words import words
 
 PROBES, FREQUENCIES = "probes.safetensors", "frequencies.json"
@@ -59,18 +61,21 @@ def load_guides(folder: Path, features: Features) -> list[Guide]:
 def write_detector(
     folder: Path, corpora: Sequence[Corpus], guides: Sequence[Path], banks: Sequence[Tensor], features: Features
 ) -> dict[str, float]:
-    probes, summary = [], {}
+    probes, summary, frequencies = [], {}, [_frequencies(corpus) for corpus in corpora]
+    marked = marked_words(features.backbone, corpora, frequencies)
+    alarm = max(stray_alarm(corpus.train, marked) for corpus in corpora)
     for number, (corpus, source) in enumerate(zip(corpora, guides, strict=True)):
         home = shutil.copytree(source, folder / f"guide-{number}", dirs_exist_ok=True)
         guide, dev = Guide.load(home), [[line for line in split.lines if line] for split in corpus.dev]
         slopes = _discriminant(banks[2 * number : 2 * number + 2], list(map(features, dev)))
         weight = calibrate(guide, dev, Probe(features, slopes))
+        guide.habits.marked, guide.habits.marked_alarm = marked, alarm
         write_text(home / HABITS, guide.habits.model_dump_json())
         probes.append(weight * slopes)
         odds = [np.array(replace(guide, probe=Probe(features, probes[-1])).log_odds(lines)) for lines in dev]
         summary[f"dev_accuracy of {corpus.styles[1]}"] = 50 * float((odds[0] < 0).mean() + (odds[1] > 0).mean())
     save_file({"slopes": torch.stack(probes)}, folder / PROBES)
-    write_json(folder / FREQUENCIES, [_frequencies(corpus) for corpus in corpora], None)
+    write_json(folder / FREQUENCIES, frequencies, None)
     return summary
 
 
@@ -88,5 +93,11 @@ def _discriminant(train: Sequence[Tensor], dev: Sequence[Tensor]) -> Tensor:
 
 
 def _frequencies(corpus: Corpus) -> dict[str, float]:
-    counts = Counter(word for lines in corpus.train for line in lines for word in words(line))
-    return {word: round(count / counts.total(), 6) for word, count in counts.most_common(COMMON_WORDS) if count > 1}
+    """Each word's in the style that has more of it. A document is in one style, and would fit their mean badly."""
+    found: dict[str, float] = {}
+    for lines in corpus.train:
+        counts = Counter(word for line in lines for word in words(line))
+        total = counts.total()
+        shares = {word: round(n / total, 6) for word, n in counts.most_common(COMMON_WORDS) if n > 1}
+        found |= {word: max(share, found.get(word, 0)) for word, share in shares.items()}
+    return found

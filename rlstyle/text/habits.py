@@ -39,6 +39,8 @@ class Habits(BaseModel):
     calibration: tuple[float, float] = (1, 0)  # The slope and offset that make its log-odds true on dev text.
     is_opposed: bool = False  # Whether the styles say opposite things.
     alarm: float = 0.5  # The probability of being odd above which a document's oddest sentence is flagged.
+    marked: dict[str, float] = {}  # Rare words that mark some style, and how strongly.
+    marked_alarm: float = 1  # The lead in such words above which a sentence is flagged.
 
     @staticmethod
     def of(train: list[list[str]]) -> "Habits":

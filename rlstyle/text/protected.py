@@ -91,8 +91,11 @@ class Protection:
         spans: list[tuple[int, int, str]] = []
         if not NOTHING_SPECIAL.fullmatch(text):
             spans += [(match.start(), match.end(), str(match.lastgroup)) for match in SPECIAL.finditer(text)]
-            emphases = [match for match in EMPHASIS.finditer(text) if match[0] not in self.habits.common]
-            spans += [(match.start(side), match.end(side), "markup") for match in emphases for side in (1, 2)]
+            for match in EMPHASIS.finditer(text):
+                if match[0] in self.habits.common:  # The corpus's own placeholder, such as "_num_".
+                    spans.append((*match.span(), "kept"))
+                else:
+                    spans += [(*match.span(side), "markup") for side in (1, 2)]
         if self.terms:
             terms = regex.finditer(r"(?i)(?:\b|(?=\W))\L<terms>(?:\b|(?<=\W))", text, terms=self.terms)
             spans += [(match.start(), match.end(), "kept") for match in terms]
