@@ -139,7 +139,7 @@ def evaluate(arguments: Namespace) -> None:
         from rlstyle.rewriter import Rewriter
 
         rewriter = Rewriter(run)
-        systems = {str(folder): evaluation.rewrite_held_out(corpus, rewriter.rewrite)} | systems
+        systems = {str(folder): evaluation.rewrite_held_out(corpus, rewriter.rewrite, run.written)} | systems
     result = evaluation.evaluate(corpus, systems, config.evaluation)
     if run:
         from rlstyle.evaluation.documents import evaluate_documents

@@ -252,6 +252,7 @@ class Actor(Section):
 
 class Config(Section):
     method: Literal["mrrl", "flow", "styins"] = "mrrl"
+    to: Annotated[str | None, BeforeValidator(lambda name: None if name is None else str(name).lower())] = None
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     learners: Size = 1
     gpus: Share | None = None
@@ -286,6 +287,8 @@ class Config(Section):
     def _check_method(self) -> Self:
         if self.method != "mrrl" and (self.data.scores or self.rewards.active_custom):
             raise ValueError(f"method={self.method} learns from neither data.scores nor custom rewards")
+        if self.to and (self.method != "mrrl" or self.data.scores or "mis" in self.rewards.active):
+            raise ValueError("`to` needs method=mrrl, without data.scores or the mis reward, which use both directions")
         if self.data.corpora[1:] and self.method != "styins":
             raise ValueError("only method=styins learns several data.corpora")
         return self
@@ -307,6 +310,12 @@ class Config(Section):
             return self.rewards.standing
         active = self.rewards.active if self.method == "mrrl" else {}
         return list(dict.fromkeys([*self.rewards.standing, *active, self.filter.content_scorer]))
+
+    def targets(self, styles: list[str]) -> list[int]:
+        """The styles that the run learns to write."""
+        if self.to and self.to not in styles:
+            raise unknown("style", self.to, styles)
+        return [number for number, style in enumerate(styles) if self.to in (None, style)]
 
     def policy_rate(self, rate: float) -> float:
         """Learning rates are given for adapters; a fully tuned model needs far smaller ones."""

@@ -44,8 +44,8 @@ def measure(job: Job, judges: Scorers, write: Write) -> tuple[dict[str, float], 
         return [(y, {name: values[row] for name, values in scores.items()}) for row, y in enumerate(rollouts.outputs)]
 
     results, references, samples, varieties = [], [], [], []
-    for target, style in enumerate(job.corpus.styles):
-        split = job.corpus.dev[1 - target]
+    for target in job.targets:
+        style, split = job.corpus.styles[target], job.corpus.dev[1 - target]
         usable = [row for row in split.filled() if not too_long(split.lines[row], job.config.data.max_words)]
         rows = random.Random(0).sample(usable, min(len(usable), job.config.dev.sentences))
         sources = [split.lines[row] for row in rows]

@@ -16,15 +16,14 @@ from rlstyle.run import Run, policy_file
 
 
 def export(run: Run, destination: Path) -> list[Path]:
-    names = ["to-" + re.sub(r"[^\w.-]+", "-", style) for style in run.manifest()["styles"]]
-    folders = [destination / name for name in names]
+    folders = [destination / ("to-" + re.sub(r"[^\w.-]+", "-", style)) for style in run.written]
     for folder in folders:
-        if folder.exists() or names[0] == names[1]:
+        if folder.exists() or folders.count(folder) > 1:
             raise UserError(f"{folder} exists already; choose another folder")
     backbone = Backbone.load(run.model)
     codec, tokenizer = backbone.codec, backbone.codec.tokenizer
-    for target, folder in enumerate(folders):
-        scratch = folder.with_name(f".{folder.name}.partial")
+    for style, folder in zip(run.written, folders, strict=True):
+        target, scratch = run.manifest()["styles"].index(style), folder.with_name(f".{folder.name}.partial")
         model = Policy.load(backbone, policy_file(run.model, target)).merged_model()
         model.generation_config = GenerationConfig(
             decoder_start_token_id=codec.prompt[0],

@@ -63,6 +63,10 @@ class Job:
         return Catalogue(self.config, self.stages.done, self.corpus.styles, self.working_folder)
 
     @property
+    def targets(self) -> list[int]:
+        return self.config.targets(self.corpus.styles)
+
+    @property
     def says_the_same(self) -> bool:
         """Whether a rewrite is known to have its source's meaning."""
         relation = self.stages.done.get("relation")
@@ -105,11 +109,15 @@ class Job:
     def fit_policies(
         self, folder: Path, title: str, examples: Callable[[int], list[Example]], settings: Fit
     ) -> tuple[list[Policy], list[Record]]:
-        """Train and save a fresh policy for each target. Returns them and their losses."""
+        """Train and save a fresh policy for each target. Returns them and their losses.
+
+        One that gets no examples stays untrained.
+        """
         model, policies, losses = self.config.model, [], []
         for target, style in enumerate(self.corpus.styles):
             policy, lessons = Policy(self.backbone, model.rank if model.tuning == "lora" else None), examples(target)
-            steps, rate = settings.steps_for(len(lessons)), self.config.policy_rate(settings.learning_rate)
+            steps = settings.steps_for(len(lessons)) if lessons else 0
+            rate = self.config.policy_rate(settings.learning_rate)
             curve = fit(policy, lessons, steps, settings.batch_size, rate, f"{title} ({style})", self.stages.random)
             losses += [{"step": step, "to": style, "loss": loss} for step, loss in enumerate(curve, 1)]
             policies.append(policy)

@@ -50,6 +50,7 @@ class Rewriter:
     def __init__(self, run: Run, precision: Precision | None = None) -> None:
         self.run = run
         self.styles: list[str] = run.manifest()["styles"]
+        self.written = run.written
         self.model = MODELS[run.method](run, precision and supported(precision))
 
     @classmethod
@@ -112,7 +113,8 @@ class Rewriter:
         guide = self.model.guides[first // 2]
 
         def mend(outcomes: list[Outcome], target: int, examples: list[str]) -> None:
-            Search(self.model.writer(first + target, examples), guide, target, must_land=True).run(outcomes)
+            if self.styles[first + target] in self.written:
+                Search(self.model.writer(first + target, examples), guide, target, must_land=True).run(outcomes)
 
         protection = partial(self._protection, guide, protect)
         return unify(text, self.styles[first : first + 2], guide, protection, None if check else mend)
@@ -134,6 +136,8 @@ class Rewriter:
             self.guide.check_level(request.level)
         request = request if request.targets else self._exemplified(request)
         corpus, target = divmod(request.targets[0], 2)
+        if self.styles[request.targets[0]] not in self.written:
+            raise UserError(f"this run was trained with to={self.written[0]}, and writes no other style")
         if corpus and request.best_of > 1:
             raise UserError(f"best-of has rewards only for {' and '.join(self.styles[:2])}")
         protection = self._protection(self.model.guides[corpus], protect, 1 - target)

@@ -112,6 +112,12 @@ class Run(Folder):
     def method(self) -> str:
         return self.manifest().get("method", "mrrl")
 
+    @cached_property
+    def written(self) -> list[str]:
+        """The styles that its model writes."""
+        manifest = self.manifest()
+        return [manifest["to"]] if manifest.get("to") else manifest["styles"]
+
     def stage(self, name: str) -> Path:
         return (self.stages / self.manifest()["stages"][name]["folder"]).pull()
 
@@ -132,7 +138,7 @@ class Run(Folder):
                     f"{self.place} holds a finished model, and this command changes {', '.join(changes)}; "
                     "choose another --out, or add --overwrite"
                 )
-        self._begin(config, corpus, inputs, method=config.method)
+        self._begin(config, corpus, inputs, method=config.method, to=config.to)
         return True
 
     def finish(self, stages: Place, results: dict[str, Any]) -> None:

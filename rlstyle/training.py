@@ -35,6 +35,7 @@ class Assignment:
 
 def check_inputs(config: Config, corpus: Corpus, working_folder: Path) -> dict[str, str]:
     """Digests of the text, and of the checkpoint folders and reward code that the settings name."""
+    config.targets(corpus.styles)  # Refuses an unknown style.
     if config.pairs.given == "replace" and not corpus.pairs:
         raise UserError("pairs.given=replace needs parallel text: pairs.<style>.txt files, or data.aligned=true")
     settings = flatten(config.model_dump())

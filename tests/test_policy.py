@@ -12,6 +12,7 @@ from models import TEXTS, new_policy, random_model, shared_policy, stock_log_pro
 from scipy.stats import chisquare
 
 from rlstyle.policy import hardware, linear, seq2seq
+from rlstyle.policy.attention import attention
 from rlstyle.policy.backbone import Backbone, describe_backbone
 from rlstyle.policy.choice import Decoding, Request
 from rlstyle.policy.draft import draft
@@ -238,6 +239,23 @@ def test_int8_products_are_close_and_independent_of_their_batch(floats, monkeypa
 def test_int8_sums_do_not_saturate():
     weight, x = torch.ones(32, 128) * torch.tensor([1, -1]).repeat(16)[:, None], torch.ones(16, 128)
     assert torch.allclose(linear.QuantisedLinear(weight, torch.zeros(32))(x).float(), x @ weight.T, rtol=0.02)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@given(st.integers(1, 5), st.integers(1, 40))
+def test_one_step_of_attention_is_the_plain_one(dtype, rows, keys):
+    torch.manual_seed(keys)
+    inputs = [torch.randn(rows, 3, width, 8).to(dtype) for width in (1, keys, keys)]
+    mask = torch.randn(rows, 1, 1, keys).to(dtype)
+    with torch.no_grad():
+        found = attention(*inputs, mask).float()
+    expected = torch.nn.functional.scaled_dot_product_attention(*(each.float() for each in (*inputs, mask)))
+    assert (found - expected).abs().max() < (1e-5 if dtype == torch.float32 else 0.08)
+
+
+def test_a_bulk_of_sources_is_rewritten_as_each_is_alone(copier):
+    texts = [text[:length] for text in TEXTS[:16] for length in (5, 14, 30)]
+    assert copier.rewrite(texts) == [copier.rewrite([text])[0] for text in texts]
 
 
 def test_sampler_and_learner_agree_in_bf16(monkeypatch):

@@ -199,6 +199,26 @@ def test_given_pairs_full_tuning_and_a_local_checkpoint(data, tmp_path, train_he
     assert Rewriter.load(tmp_path / "run").rewrite(["Dish 7 was awful."], to="positive")[0].endswith("was lovely.")
 
 
+def test_a_run_may_learn_one_direction(run_copy, train_here, tmp_path, capfd):
+    with pytest.raises(SystemExit, match="positive"):
+        train_here(run_copy, "to=positiv", *PLAIN, "--overwrite")
+    train_here(run_copy, "to=Positive", "rewards.weights.mis=0", "--overwrite")
+    records = [each for each in read_records(run_copy / "metrics.jsonl") if each["stage"] != "infillers"]
+    assert {each["to"] for each in records if "to" in each} == {"positive"}
+    rewriter = Rewriter.load(run_copy)
+    negative, positive = rewriter.run.corpus().train
+    assert rewriter.rewrite(negative[:9], to="positive") != negative[:9]
+    with pytest.raises(UserError, match="to=positive"):
+        rewriter.rewrite(positive[:1], to="negative")
+    assert [each.rewrite for each in rewriter.unify("\n".join([*negative[:9], positive[0]])).findings] == [None]
+    main(["report", str(run_copy)])
+    main(["export", str(run_copy), str(tmp_path / "out")])
+    assert [each.name for each in (tmp_path / "out").iterdir()] == ["to-positive"]
+    capfd.readouterr()
+    main(["evaluate", str(run_copy), "--json"])
+    assert json.loads(capfd.readouterr().out)["sentences"] == 40
+
+
 def test_rl_learns_a_toy_task_through_ray(run_copy):
     settings = [
         "rewards.custom.toy=toy_rewards:brief",

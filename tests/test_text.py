@@ -52,7 +52,7 @@ def rewriter(write=swap, habits=None):
     made, model, policy = object.__new__(Rewriter), MrrlModel(None, None), Policy(write)
     habits = habits or Habits.of(TRAIN).model_copy(update={"markers": [set(SWAPS), set()]})
     vars(model).update(policy=lambda style: policy, backbone=policy, guides=[Guide(habits, None)])
-    vars(made).update(styles=["old", "new"], model=model)
+    vars(made).update(styles=["old", "new"], written=["old", "new"], model=model)
     return made
 
 

@@ -30,9 +30,9 @@ def held_out(corpus: Corpus) -> tuple[str, list[Split]]:
     return ("test", corpus.test) if any(split.lines for split in corpus.test) else ("dev", corpus.dev)
 
 
-def rewrite_held_out(corpus: Corpus, rewrite: Callable[[list[str], str], list[str]]) -> Outputs:
-    splits = held_out(corpus)[1]
-    return {style: rewrite(split.lines, corpus.styles[1 - style]) for style, split in enumerate(splits) if split.lines}
+def rewrite_held_out(corpus: Corpus, rewrite: Callable[[list[str], str], list[str]], written: list[str]) -> Outputs:
+    directions = enumerate(zip(held_out(corpus)[1], corpus.styles[::-1], strict=True))
+    return {style: rewrite(split.lines, to) for style, (split, to) in directions if split.lines and to in written}
 
 
 def read_outputs(folder: Path, corpus: Corpus) -> Outputs:

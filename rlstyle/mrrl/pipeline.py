@@ -35,6 +35,7 @@ def train(job: Job, scorers: Scorers, judges: Scorers) -> Stage:
     def supervise(name: str, pairs: list[list[Pair]], settings: Fit) -> None:
         custom = {name: config.rewards.custom[name] for name in config.rewards.active_custom}
         judged_by = [scorers.inputs, judges.inputs, config.dev, [custom, job.outside] if custom else None]
+        pairs = [each if target in job.targets else [] for target, each in enumerate(pairs)]
         inputs = [config.model, pairs, settings, judged_by]
         work = partial(_supervise, job=job, judges=judges, name=name, pairs=pairs, settings=settings)
         models.append(stage := job.train(name, inputs, work))
@@ -58,7 +59,7 @@ def train(job: Job, scorers: Scorers, judges: Scorers) -> Stage:
         inputs = [best(), config.distill.sentences, config.distill.candidates, chosen_by]
         teacher = job.stages.run("teacher", inputs, partial(_teach, job=job, teacher=best()), together=True)
         pairs = read_json(teacher.folder / PAIRS)
-        if min(map(len, pairs)) < MIN_PAIRS:
+        if min(len(pairs[target]) for target in job.targets) < MIN_PAIRS:
             say(f"distill: skipped, because fewer than {MIN_PAIRS} rewrites in a direction passed the filter")
         else:
             supervise("distill", pairs, config.distill)
@@ -97,7 +98,7 @@ def _supervise(folder: Path, job: Job, judges: Scorers, name: str, pairs: list[l
 def _teach(folder: Path, job: Job, teacher: Stage) -> Summary:
     config, pairs = job.config, []
     for target, policy in enumerate(job.load_policies(teacher)):
-        texts = job.sentences(1 - target, config.distill.sentences)
+        texts = job.sentences(1 - target, config.distill.sentences * (target in job.targets))
         seed, title = job.stages.seed_for(f"teacher {target}"), f"writing pairs ({job.corpus.styles[target]})"
         rewrites = write_candidates(
             policy.snapshot(), policy.codec.sources(texts), config.distill.candidates, seed, title

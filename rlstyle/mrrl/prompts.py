@@ -15,7 +15,7 @@ class Prompt(NamedTuple):
 
 
 def draw_prompts(config: Config, corpus: Corpus, target: int, random: Random) -> list[Prompt]:
-    count = config.rl.sources
+    count = config.rl.sources * (target in config.targets(corpus.styles))
     if config.pairs.given == "replace":
         prompts = [Prompt(pair[1 - target], pair[target]) for pair in random.choices(corpus.pairs, k=count)]
     else:

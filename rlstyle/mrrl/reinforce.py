@@ -22,7 +22,7 @@ FINAL_RATE = 0.1  # Of the first. At a constant rate, dev accuracy swings by ten
 
 def reinforce(folder: Path, job: Job, judges: Scorers, name: str, start: Stage, steps: int) -> Summary:
     config, corpus = job.config, job.corpus
-    policies = job.load_policies(start)
+    policies, styles = job.load_policies(start), [corpus.styles[target] for target in job.targets]
     references = [policy.snapshot() for policy in policies] if config.rl.kl else []
     learners = [Learner(policy, config.policy_rate(config.rl.learning_rate)) for policy in policies]
     updater = Updater(learners, references, job.panel, config.rewards, config.rl)
@@ -43,9 +43,9 @@ def reinforce(folder: Path, job: Job, judges: Scorers, name: str, start: Stage, 
         for learner in learners:
             learner.set_rate(1 - (1 - FINAL_RATE) * (step - 1) / steps)
         results = updater.update(prompts, (seed,))
-        seconds = (time.perf_counter() - started) / 2
+        seconds = (time.perf_counter() - started) / len(styles)
         speed = {"seconds": seconds, "throughput": config.rl.sources * config.rl.samples / seconds}
-        records = [{"step": step, "to": to, **each, **speed} for to, each in zip(corpus.styles, results, strict=True)]
+        records = [{"step": step, "to": to, **each, **speed} for to, each in zip(styles, results, strict=True)]
         history.metrics.extend(records)
         job.log(Log(name, records))
 

@@ -51,13 +51,17 @@ class Updater:
     settings: Rl
 
     def update(self, prompts: Sequence[list[Prompt]], seed: tuple[int, ...]) -> list[Metrics]:
-        """Learn from `prompts[target]`, the sentences to rewrite into each style. Each learner takes its share."""
+        """Learn from `prompts[target]`, the sentences to rewrite into each style. Each learner takes its share.
+
+        A direction without prompts learns nothing, and has no metrics.
+        """
         # Both directions sample before either waits for its scores, so reward actors work meanwhile.
-        batches = [self._explore(prompts[target], target, (*seed, target)) for target in (0, 1)]
-        lessons = [self._judge(batch) for batch in batches]
+        batches = {target: self._explore(each, target, (*seed, target)) for target, each in enumerate(prompts) if each}
+        lessons = {target: self._judge(batch) for target, batch in batches.items()}
         ppo = self.settings.algorithm == "ppo"
-        for learner, batch, own, other in zip(self.learners, batches, lessons, lessons[::-1], strict=True):
-            own.metrics["loss"] = learner.learn(
+        for target, batch in batches.items():
+            own, other = lessons[target], lessons.get(1 - target, Lessons([], [], [], {}))
+            own.metrics["loss"] = self.learners[target].learn(
                 own.forward + other.backward,
                 other.back_translations,
                 imitation=self.settings.back_translation,
@@ -65,7 +69,7 @@ class Updater:
                 clip=self.settings.ppo_clip if ppo else None,
                 tape=batch.tape,
             )
-        return [each.metrics for each in lessons]
+        return [each.metrics for each in lessons.values()]
 
     def _explore(self, prompts: list[Prompt], target: int, seed: tuple[int, ...]) -> Batch:
         policy, reverse = self.learners[target].policy, self.learners[1 - target].policy

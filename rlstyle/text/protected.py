@@ -93,9 +93,9 @@ class Protection:
             spans += [(match.start(), match.end(), str(match.lastgroup)) for match in SPECIAL.finditer(text)]
             for match in EMPHASIS.finditer(text):
                 if match[0] in self.habits.common:  # The corpus's own placeholder, such as "_num_".
-                    spans.append((*match.span(), "kept"))
+                    spans.append((match.start(), match.end(), "kept"))
                 else:
-                    spans += [(*match.span(side), "markup") for side in (1, 2)]
+                    spans += [(match.start(side), match.end(side), "markup") for side in (1, 2)]
         if self.terms:
             terms = regex.finditer(r"(?i)(?:\b|(?=\W))\L<terms>(?:\b|(?<=\W))", text, terms=self.terms)
             spans += [(match.start(), match.end(), "kept") for match in terms]

@@ -8,7 +8,7 @@ from rlstyle.search import Outcome
 from rlstyle.text.cutting import statements
 from rlstyle.text.protected import Protection
 from rlstyle.unify.outliers import flagged, oddness
-from rlstyle.unify.strays import find_stray, mark
+from rlstyle.unify.strays import find_stray
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ def unify(
     mend: Callable[[list[Outcome], int, list[str]], None] | None,
 ) -> Unified:
     """`protection` is for text in a given style, and `mend` settles outcomes in one, given examples of it."""
-    mark = "\ufeff" * text.startswith("\ufeff")
-    lines = text.removeprefix(mark).split("\n")
+    bom = "\ufeff" * text.startswith("\ufeff")
+    lines = text.removeprefix(bom).split("\n")
     found = list(statements(lines, protection(0)))
     majority, scores = oddness(guide.log_odds([passage.shown for _, passage in found]))
     is_odd = flagged(scores, guide.habits.alarm)
@@ -60,4 +60,4 @@ def unify(
         lines[number] = lines[number][: passage.start] + outcome.text + lines[number][passage.end :]
         rewrite = outcome.text if outcome.status == "rewritten" else None
         findings.append(Finding(number + 1, passage.source, round(float(scores[row]), 4), rewrite))
-    return Unified(mark + "\n".join(lines), None if majority is None else styles[majority], findings[::-1])
+    return Unified(bom + "\n".join(lines), None if majority is None else styles[majority], findings[::-1])
