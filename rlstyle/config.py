@@ -173,6 +173,7 @@ class Rl(Section):
     sources: Size = 16
     samples: Size = 8
     learning_rate: Rate = 5e-4
+    temperature: Rate = 1
     relative: bool = False
     kl: Weight = 0.015
     back_translation: Weight = 0.01

@@ -195,6 +195,11 @@ def test_the_kl_penalty_holds_the_policy_near_its_start():
     assert sum(held[-4:]) < 0.5 * sum(free[-4:])
 
 
+def test_a_low_temperature_explores_less():
+    cold, warm = (updater(short, end_bias=1, temperature=each).update(SOURCES, (0,))[0] for each in (0.01, 1))
+    assert cold["distinct"] < warm["distinct"]
+
+
 def test_equal_rewards_change_nothing():
     trainer = updater(lambda rollouts: [0.3] * len(rollouts.outputs))
     before = weights(trainer)

@@ -76,7 +76,7 @@ class Updater:
         codec, draws = policy.codec, self.settings.samples
         numbers, prompts = team.share(range(len(prompts))), list(team.share(prompts))
         sources, tape = codec.sources([cued(prompt.text, prompt.steps) for prompt in prompts]), Tape()
-        groups = policy.sample(sources, draws, seed=(*seed, 0), tape=tape, numbers=numbers)
+        groups = policy.sample(sources, draws, self.settings.temperature, (*seed, 0), tape=tape, numbers=numbers)
         output_ids = [sample.tokens for samples in groups for sample in samples]
         outputs, returns, round_trips = codec.decode(output_ids), [], None
         if "mis" in self.rewards.active:
