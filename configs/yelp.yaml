@@ -1,9 +1,8 @@
 # Yelp review sentences, negative and positive, without pairs.
 # Text: Shen et al. (2017, Apache-2.0) and Li et al. (2018, CC BY-SA 4.0). References: Li et al.; Luo et al. (2019, MIT).
-infiller: {steps: 250}
-pairs: {sentences: 3000}
-warmup: {steps: 250}
-rl: {steps: 160}
+infiller: {steps: 160}
+rewards: {weights: {style: 1.5, content: 1.3, naturalness: 1.2, meaning: 0.7}}
+rl: {sources: 32, samples: 6, learning_rate: 0.00025, kl: 0.005}
 data:
   urls:
     train.negative:

@@ -14,6 +14,16 @@ LINES_READ = 20_000  # Of each style.
 USUAL_WORDS = 14
 ENGLISH = frozenset(["the", "and", "of", "to", "you", "is", "it", "that", "this", "with", "for", "not", "are", "have"])
 LEAST_ENGLISH = 0.05  # The share of those words. English prose has 0.12 or more.
+SUBTLE = 0.8  # Accuracy, under which a classifier is easily led by a stock phrase.
+FOR_SUBTLE_STYLES = {
+    "rewards.weights.style": 2.2,
+    "rewards.weights.meaning": 1.5,
+    "rl.relative": True,
+    "rl.steps": 50,
+    "rl.samples": 6,
+    "rl.temperature": 0.8,
+    "rl.learning_rate": 2.5e-4,
+}
 
 
 def tailored(config: Config, corpus: Corpus) -> tuple[Config, dict[str, Any]]:
@@ -57,9 +67,11 @@ def _for_mrrl(config: Config, corpus: Corpus, train: list[list[str]], rows: list
     }
     for name in ("infiller", "warmup", "distill"):
         settings[f"{name}.batch_size"] = max(config.learners, round(share * getattr(config, name).batch_size))
-    if config.rewards.preset == "default" and accuracy < 0.9:
+    if config.rewards.preset == "default" and accuracy < SUBTLE:
+        settings |= FOR_SUBTLE_STYLES | {"rl.sources": max(config.learners, round(1.25 * share * config.rl.sources))}
+    elif config.rewards.preset == "default" and accuracy < 0.9:
         # A classifier that is seldom sure moves little with each edit, so its say is raised.
-        more = 10 * (0.9 - max(accuracy, 0.7))
+        more = 10 * (0.9 - accuracy)
         settings |= {f"rewards.weights.{n}": round(PRESETS["default"][1][n] + more, 1) for n in ("style", "residue")}
         settings["rl.relative"] = True
     if corpus.scores:

@@ -10,24 +10,27 @@ from rlstyle.rewards.panel import Rollouts
 from rlstyle.watch import ends
 from rlstyle.words import words
 
-FAIR_SHARE = 0.25
+FAIR_SHARE = 0.2
 STEEPNESS = 4  # A stock phrase can raise a product tenfold, so a price in proportion would be paid gladly.
 POOLED = 0.25  # The batch's say in a source's scale. Without it, noise among hopeless samples would count in full.
 
 
 def priced(totals: Sequence[float], rollouts: Rollouts, counts: Sequence[int]) -> list[float]:
-    """Less for adding a first or last word that too many of the others add too.
+    """Less for a new first word, or an added last one, that too many of the others have too.
 
     No reward of a single rewrite can tell a fitting "Thanks." from one that is put in front of everything.
     """
-    taken = [
-        [(side, new) for side, (old, new) in enumerate(zip(ends(x), ends(y), strict=True)) if new != old in words(y)]
-        for x, y in zip(rollouts.sources, rollouts.outputs, strict=True)
-    ]
+    taken = list(map(_new_ends, rollouts.sources, rollouts.outputs))
     draws = team.gather([added for added, count in zip(taken, counts, strict=True) for _ in range(count)])
     uses = Counter(end for added in draws for end in added)
     prices = [math.prod(min(1, FAIR_SHARE * len(draws) / uses[end]) for end in added) for added in taken]
     return [total * price**STEEPNESS for total, price in zip(totals, prices, strict=True)]
+
+
+def _new_ends(source: str, output: str) -> list[tuple[int, str]]:
+    """A last word that is only replaced is free: that is where short sentences have their style."""
+    (old_first, old_last), (first, last) = ends(source), ends(output)
+    return [(0, first)] * (first != old_first) + [(1, last)] * (last != old_last and old_last in words(output))
 
 
 def relative(totals: Sequence[float], counts: Sequence[int], owners: Sequence[int]) -> list[float]:

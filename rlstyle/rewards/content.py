@@ -1,7 +1,4 @@
-"""The content reward: an edit distance in which changing style words is cheap and changing anything else is dear.
-
-Where there is a person's rewrite, it is the overlap with that.
-"""
+"""The content reward: an edit distance in which changing style words is cheap and changing anything else is dear."""
 
 import re
 from collections import Counter
@@ -10,12 +7,11 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
-from sacrebleu.metrics import CHRF
 from torch import Tensor
 
 from rlstyle.rewards.lexicon import PAD, UNKNOWN, Lexicon, padded
 from rlstyle.rewards.panel import Rollouts
-from rlstyle.words import normalise, words
+from rlstyle.words import words
 
 DELETION_RELIEF = 0.5  # Taken off the cost of deleting a word that marks the source style.
 INSERTION_RELIEF = 0.3  # Smaller, or stuffing with target-style words would pay.
@@ -27,7 +23,6 @@ FIGURE_COST = 3.0  # For losing or inventing a number or a placeholder, whicheve
 FIGURE = re.compile(r"[\d_]")
 SHARPNESS, LENGTH_OFFSET = 2.5, 3
 BATCH = 256
-NGRAMS = CHRF(char_order=0, word_order=4, beta=2)
 
 
 class ContentReward:
@@ -35,10 +30,8 @@ class ContentReward:
         self.lexicon = Lexicon.load(lexicon_folder)
 
     def __call__(self, rollouts: Rollouts) -> list[float]:
-        if rollouts.is_referenced:
-            return list(map(overlap, rollouts.outputs, rollouts.references))
         parts = [slice(start, start + BATCH) for start in range(0, len(rollouts.outputs), BATCH)]
-        scores = [self._score(rollouts.sources[part], rollouts.outputs[part], rollouts.target) for part in parts]
+        scores = [self._score(rollouts.anchors[part], rollouts.outputs[part], rollouts.target) for part in parts]
         return torch.cat(scores).tolist()
 
     def _score(self, sources: Sequence[str], outputs: list[str], target: int) -> Tensor:
@@ -63,11 +56,6 @@ class ContentReward:
         distance = edit_distance(delete, insert, substitute.masked_fill(same, 0)) + REPEAT_COST * repeats
         distance += FIGURE_COST * torch.tensor(list(map(_changed_figures, sources, outputs)))
         return (-SHARPNESS * distance / ((old != PAD).sum(1) + LENGTH_OFFSET)).exp() * (new != PAD).any(1)
-
-
-def overlap(output: str, reference: str) -> float:
-    """An F-score of word n-grams. By edit distance or by BLEU, a policy learns to leave out what it is unsure of."""
-    return NGRAMS.sentence_score(normalise(output), [normalise(reference)]).score / 100
 
 
 def _changed_figures(source: str, output: str) -> int:
