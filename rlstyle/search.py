@@ -9,8 +9,10 @@ from rlstyle.guide import Guide
 from rlstyle.rewards.panel import Reward, Rollouts
 from rlstyle.text.edits import less_one_edit
 from rlstyle.text.passage import Passage
+from rlstyle.words import normalise
 
 FURTHER_TRIES = 4
+SAME_MEANING = 0.5
 
 # A line has the first of these that any of its passages has.
 Status = Literal["kept", "rewritten", "already", "unchanged", "skipped"]
@@ -92,14 +94,23 @@ class Search:
         """Take the likeliest or most rewarded answers, and return the outcomes that are still without one."""
         offers = acceptable(answers)
         if self.must_land:
-            odds = self.guide.log_odds([offer.answer for offer in offers])
-            offers = [offer for offer, each in zip(offers, odds, strict=True) if (each > 0) == bool(self.target)]
+            offers = self._landed(offers)
         if self.reranker and offers:
             sources = [offer.outcome.passage.shown for offer in offers]
             rewards = self.reranker(Rollouts(sources, [offer.answer for offer in offers], self.target))
             offers = [offers[row] for row in sorted(range(len(offers)), key=lambda row: -rewards[row])]
         self.choose(offers)
         return [outcome for outcome in waiting if outcome.status == "kept"]
+
+    def _landed(self, offers: list[Offer]) -> list[Offer]:
+        """Where styles say the same, a sample that lands has often got there by saying something else."""
+        odds = self.guide.log_odds([offer.answer for offer in offers])
+        offers = [offer for offer, each in zip(offers, odds, strict=True) if (each > 0) == bool(self.target)]
+        if not (self.guide.nli and offers):
+            return offers
+        sources = [normalise(offer.outcome.passage.shown) for offer in offers]
+        kept = self.guide.nli.mutual_entailment(sources, [normalise(offer.answer) for offer in offers])
+        return [offer for offer, each in zip(offers, kept, strict=True) if each > SAME_MEANING]
 
 
 def asked(write: Callable[[list[str]], list[list[str]]], outcomes: Sequence[Outcome]) -> list[tuple[Outcome, str]]:

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -94,6 +95,15 @@ def test_a_sentence_may_stand_alone_by_a_marked_word_or_its_capital(unifier, usu
     unifier.guide.habits.marked = {"blasted": 2, "awful": 2, "darn": 0.5}
     result = unifier.unify("\n\n".join([*usual, *usual, last]))
     assert [(each.text, each.rewrite) for each in result.findings] == findings
+
+
+@pytest.mark.parametrize(("entailment", "rewrite"), [(0.9, "The pie was good."), (0.1, None)])
+def test_where_styles_say_the_same_a_repair_must_too(unifier, entailment, rewrite):
+    nli = SimpleNamespace(
+        mutual_entailment=lambda firsts, _: [entailment] * len(firsts), contradict=lambda pairs: [False] * len(pairs)
+    )
+    unifier.model.guides[0] = replace(unifier.guide, nli=nli)
+    assert [each.rewrite for each in unifier.unify("\n".join([*GOOD, "The pie was bad."])).findings] == [rewrite]
 
 
 def test_the_alarm_for_marked_words_rises_where_they_are_usual():

@@ -8,7 +8,7 @@ from rlstyle.search import Outcome
 from rlstyle.text.cutting import statements
 from rlstyle.text.protected import Protection
 from rlstyle.unify.outliers import flagged, oddness
-from rlstyle.unify.strays import find_stray
+from rlstyle.unify.strays import find_stray, mark
 
 
 @dataclass(frozen=True)
