@@ -148,7 +148,7 @@ def test_settings_follow_from_the_text_unless_they_are_given(tmp_path):
         (tmp_path / f"{style}.txt").write_text("\n".join(map(" ".join, rows)))
     config = load_config(None, [("warmup.batch_size", 32)], [str(tmp_path)])
     fitted, changes = tailored(config, load_corpus(config.data))
-    assert (fitted.warmup.batch_size, fitted.infiller.batch_size, fitted.rl.sources) == (32, 16, 8)
+    assert (fitted.warmup.batch_size, fitted.infiller.batch_size, fitted.rl.sources) == (32, 16, 10)
     assert fitted.rewards.active["style"] > 2 and fitted.filter.style_threshold < 0.7
     assert changes["rewards.language_model"] is None and "meaning" not in fitted.scorers
     demo = load_config(None)

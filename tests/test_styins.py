@@ -1,6 +1,7 @@
 import json
 import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from rlstyle.cli import main
 from rlstyle.config import Data
 from rlstyle.corpus import load_corpus
 from rlstyle.styins.encoder import SIZE, Made, StyleEncoder
+from rlstyle.styins.marks import marked_words
 from rlstyle.styins.update import Updater
 
 DISHES = [f"{a} {b}" for a in ("the", "our", "my", "her", "his", "your") for b in ("soup", "tea", "pie", "rice", "jam")]
@@ -93,6 +95,23 @@ def test_unify_is_told_no_style(toy, corpus, usual, odd):
     lines = CORPORA[corpus][usual][:10]
     result = Rewriter.load(toy / "run").unify("\n".join([*lines[:9], CORPORA[corpus][odd][9]]))
     assert (result.majority, result.text) == (usual, "\n".join(lines))
+
+
+def test_a_rare_word_that_is_akin_to_a_style_word_is_marked(toy):
+    rewriter = Rewriter.load(toy / "run")
+    corpora, plain = rewriter.run.corpus().corpora, [f"plain{a}{b}" for a in "abcdefghij" for b in "abcdefghij"]
+    spelt = ["ghastly", *plain]
+
+    def embed(words):
+        torch.manual_seed(0)
+        vectors = dict(zip(words, torch.randn(len(words), 200), strict=True))
+        vectors["ghastly"] = vectors["awful"] - vectors["great"] + vectors["now"] - vectors["please"]
+        return torch.stack(list(vectors.values()))
+
+    codec = SimpleNamespace(tokenizer=spelt, decode=lambda rows: spelt)
+    backbone = SimpleNamespace(codec=codec, embed=embed)
+    assert list(marked_words(backbone, corpora, [])) == ["ghastly"]
+    assert marked_words(backbone, corpora, [{"ghastly": 0.01}]) == {}
 
 
 def test_a_rewrite_may_not_turn_a_watched_style_round(toy):

@@ -162,6 +162,14 @@ def test_a_line_of_little_but_names_keeps_them():
     assert rewrite("A Bad Day Out") == "A good Day Out"
 
 
+def test_the_corpus_own_placeholder_is_kept():
+    def careless(words, draw):
+        return ["gem" if word == "_num_" else word for word in swap(words)]
+
+    made = rewriter(careless, Habits.of([[*lines, "_num_ stars .", "_num_ days ."] for lines in TRAIN]))
+    assert made.rewrite(["_num_ bad days"], to="new") == ["_num_ good days"]
+
+
 def test_users_protect_their_own_terms():
     assert rewrite("the bad apple was bad", protect=["Bad apple"]) == "the bad apple was good"
 
