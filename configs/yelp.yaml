@@ -1,7 +1,7 @@
 # Yelp review sentences, negative and positive, without pairs.
 # Text: Shen et al. (2017, Apache-2.0) and Li et al. (2018, CC BY-SA 4.0). References: Li et al.; Luo et al. (2019, MIT).
 infiller: {steps: 160}
-rewards: {weights: {style: 1.5, content: 1.3, naturalness: 1.2, meaning: 0.7}}
+rewards: {preset: strict}
 rl: {sources: 32, samples: 6, learning_rate: 0.00025, kl: 0.005}
 data:
   urls:

@@ -50,7 +50,7 @@ def unify(
         outcomes[0].settle(stray.rewrite, stray.rewrite)
     elif mend and majority is not None and outcomes:
         mend(outcomes, majority, [found[row][1].shown for row in (~is_odd).nonzero()[0]])
-        (first, *_), marked = outcomes, guide.habits.marked
+        first, marked = outcomes[0], guide.habits.marked
         if stray and mark(first.text, marked) >= mark(first.passage.shown, marked):  # The cause is still there.
             first.settle("", first.passage.source)
 
