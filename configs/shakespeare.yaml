@@ -1,7 +1,10 @@
 # Shakespeare's plays and modern renderings, line for line: Xu et al. (2012), split by Jhamtani et al. (2017).
 pairs: {given: replace}
-warmup: {steps: 600, learning_rate: 0.001}
-rl: {steps: 40, relative: true}
+model: {rank: 64}
+warmup: {steps: 750, batch_size: 48, learning_rate: 0.001}
+rewards: {weights: {style: 1, content: 3, naturalness: 0.5, meaning: 1, residue: 0}}
+rl: {steps: 40, sources: 32, samples: 6, temperature: 0.7, learning_rate: 0.00015, kl: 0.005, relative: true}
+dev: {sentences: 400}
 data:
   aligned: true
   urls:
