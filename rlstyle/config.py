@@ -176,6 +176,7 @@ class Rl(Section):
     learning_rate: Rate = 5e-4
     temperature: Rate = 1
     relative: bool = False
+    fair_share: Annotated[float, Field(gt=0, le=1)] = 0.2
     kl: Weight = 0.015
     back_translation: Weight = 0.01
     ppo_passes: Size = 2

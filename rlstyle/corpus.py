@@ -28,8 +28,11 @@ class Split(BaseModel):
     def filled(self) -> list[int]:
         return [index for index, line in enumerate(self.lines) if line]
 
+    def texts(self) -> list[str]:
+        return list(filter(None, self.lines))
+
     def distinct(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, self.lines)))
+        return list(dict.fromkeys(self.texts()))
 
 
 class Corpus(BaseModel):

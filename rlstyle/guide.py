@@ -118,7 +118,7 @@ def write_guide(
     shutil.copy(classifier / WEIGHTS, folder)
     habits, judge = Habits.of(corpus.train), StyleClassifier(folder, folder)
     habits.is_opposed = is_opposed
-    dev = [[line for line in split.lines if line] for split in corpus.dev]
+    dev = [split.texts() for split in corpus.dev]
     for target in (0, 1):
         chances = sorted(judge.of_texts(dev[1 - target], target))
         habits.certainty[target] = max(LEAST_CERTAINTY, chances[int(len(chances) * (1 - WRONGLY_SPARED))])

@@ -114,7 +114,7 @@ def _lexicon(folder: Path, job: Job, base: Stage) -> Summary:
 
 
 def _classifier(folder: Path, job: Job, lexicon: Stage) -> Summary:
-    lines = [[line for line in split.lines if line] for split in job.corpus.dev]
+    lines = [split.texts() for split in job.corpus.dev]
     train_classifier(folder, Lexicon.load(lexicon.folder), job.corpus.train, lines, job.config.classifier)
     classifier = StyleClassifier(lexicon.folder, folder)
     return {"dev_accuracy": 100 * fmean(p > 0.5 for style in (0, 1) for p in classifier.of_texts(lines[style], style))}

@@ -110,9 +110,10 @@ def test_a_sentence_opens_with_its_commonest_words():
 
 def test_an_opening_or_ending_costs_once_it_is_everywhere():
     rollouts = Rollouts(["Go now."] * 4, ["Thanks. Go now.", "Hi, go now.", "Go now. Why?", "Come on now!"], 1)
-    assert priced([1, 1, 2, 1], rollouts, [10, 1, 8, 1]) == pytest.approx([0.4**4, 1, 2 * 0.5**4, 1])
+    assert priced([1, 1, 2, 1], rollouts, [10, 1, 8, 1], 0.2) == pytest.approx([0.4**4, 1, 2 * 0.5**4, 1])
     replaced = Rollouts(["Could you go?"] * 2, ["Why not go?", "Could you leave?"], 1)
-    assert priced([1, 1], replaced, [5, 5]) == pytest.approx([0.4**4, 1])
+    assert priced([1, 1], replaced, [5, 5], 0.2) == pytest.approx([0.4**4, 1])
+    assert priced([1, 1], replaced, [5, 5], 0.5) == [1, 1]
 
 
 @given(st.lists(st.floats(0.01, 1), min_size=4, max_size=4), st.floats(0.001, 10))

@@ -20,7 +20,7 @@ FORMS: dict[str, Callable[[str], bool]] = {
 def survey(corpus: Corpus) -> list[str]:
     """Accuracies are means over the two styles, so 50% is chance however unbalanced they are."""
     train = [lines[:: 1 + len(lines) // LINES_READ] for lines in corpus.train]
-    judge, dev = StyleJudge(train), [[line for line in split.lines if line] for split in corpus.dev]
+    judge, dev = StyleJudge(train), [split.texts() for split in corpus.dev]
     accuracy = fmean(judge.hits(lines, [style] * len(lines)).mean() for style, lines in enumerate(dev))
     notes = [f"their words tell the styles apart in {accuracy:.0%} of dev sentences"]
     notes[0] += ", which is little to learn from" * (accuracy < HARD)

@@ -52,7 +52,7 @@ def _for_mrrl(config: Config, corpus: Corpus, train: list[list[str]], rows: list
         return [leanings.get(word, 0) * (1 if style else -1) for word in dict.fromkeys(row)]
 
     # Naive Bayes, with its border halfway between the styles.
-    low, high = ([sum(evidence(words(line), 1)) for line in split.lines if line] for split in corpus.dev)
+    low, high = ([sum(evidence(words(line), 1)) for line in split.texts()] for split in corpus.dev)
     border = (median(low) + median(high)) / 2
     accuracy = (fmean(score < border for score in low) + fmean(score > border for score in high)) / 2
     clearest = [max(evidence(row, style)) for style in (0, 1) for row in rows[style]]

@@ -21,7 +21,7 @@ def evaluate_dial(corpus: Corpus, rewriter: Rewriter, settings: Evaluation) -> d
     judge = make_pipeline(features, Ridge()).fit(*zip(*corpus.scores["train"], strict=True))
     texts, scores = zip(*(corpus.scores["test"] or corpus.scores["dev"]), strict=True)
 
-    lines = [[line for line in split.lines if line] for split in held_out(corpus)[1]]
+    lines = [split.texts() for split in held_out(corpus)[1]]
     low = int(judge.predict(corpus.train[1]).mean() < judge.predict(corpus.train[0]).mean())
     rungs = ladders(rewriter, lines[low], corpus.styles[1 - low])
     grades = np.array([judge.predict(each) for each in rungs])

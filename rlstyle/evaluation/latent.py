@@ -12,7 +12,7 @@ from rlstyle.flow.editor import Editor
 
 def evaluate_latent(corpus: Corpus, editor: Editor, outputs: Outputs) -> dict[str, float]:
     splits = held_out(corpus)[1]
-    piles = [[line for line in split.lines if line] for split in splits]
+    piles = [split.texts() for split in splits]
     texts = piles[0] + piles[1]
     copies = editor.autoencoder.reconstruct(texts)
     encode = editor.autoencoder.pieces.processor.encode

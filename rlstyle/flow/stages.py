@@ -33,5 +33,5 @@ def _flow(folder: Path, job: Job, source: Stage) -> Summary:
     piles.append(job.stages.random.sample(unlabelled, min(len(unlabelled), MOST_VECTORS)))
     *styles, others = map(autoencoder.bags, piles)
     train_space(folder, styles, others, settings)
-    dev = [autoencoder.bags([line for line in split.lines if line]) for split in job.corpus.dev]
+    dev = [autoencoder.bags(split.texts()) for split in job.corpus.dev]
     return {"dev_accuracy": Space.load(folder).accuracy(dev)}

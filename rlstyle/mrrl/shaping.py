@@ -10,20 +10,19 @@ from rlstyle.rewards.panel import Rollouts
 from rlstyle.watch import ends
 from rlstyle.words import words
 
-FAIR_SHARE = 0.2
 STEEPNESS = 4  # A stock phrase can raise a product tenfold, so a price in proportion would be paid gladly.
 POOLED = 0.25  # The batch's say in a source's scale. Without it, noise among hopeless samples would count in full.
 
 
-def priced(totals: Sequence[float], rollouts: Rollouts, counts: Sequence[int]) -> list[float]:
-    """Less for a new first word, or an added last one, that too many of the others have too.
+def priced(totals: Sequence[float], rollouts: Rollouts, counts: Sequence[int], fair_share: float) -> list[float]:
+    """Less for a new first word, or an added last one, that more than `fair_share` of the draws have.
 
     No reward of a single rewrite can tell a fitting "Thanks." from one that is put in front of everything.
     """
     taken = list(map(_new_ends, rollouts.sources, rollouts.outputs))
     draws = team.gather([added for added, count in zip(taken, counts, strict=True) for _ in range(count)])
     uses = Counter(end for added in draws for end in added)
-    prices = [math.prod(min(1, FAIR_SHARE * len(draws) / uses[end]) for end in added) for added in taken]
+    prices = [math.prod(min(1, fair_share * len(draws) / uses[end]) for end in added) for added in taken]
     return [total * price**STEEPNESS for total, price in zip(totals, prices, strict=True)]
 
 

@@ -97,7 +97,7 @@ class Updater:
         scores = batch.scores()
         totals = worths = combine(scores, self.rewards)
         if self.rewards.is_product:
-            totals = priced(totals, batch.rollouts, counts)
+            totals = priced(totals, batch.rollouts, counts, self.settings.fair_share)
             worths = relative(totals, counts, owners_in(batch.groups)) if self.settings.relative else totals
         penalised = [worth - self.settings.kl * kl for worth, kl in zip(worths, divergences, strict=True)]
         forward = experiences(batch.sources, batch.groups, advantages(penalised, batch.groups))

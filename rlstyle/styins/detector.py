@@ -66,7 +66,7 @@ def write_detector(
     alarm = max(stray_alarm(corpus.train, marked) for corpus in corpora)
     for number, (corpus, source) in enumerate(zip(corpora, guides, strict=True)):
         home = shutil.copytree(source, folder / f"guide-{number}", dirs_exist_ok=True)
-        guide, dev = Guide.load(home), [[line for line in split.lines if line] for split in corpus.dev]
+        guide, dev = Guide.load(home), [split.texts() for split in corpus.dev]
         slopes = _discriminant(banks[2 * number : 2 * number + 2], list(map(features, dev)))
         weight = calibrate(guide, dev, Probe(features, slopes))
         guide.habits.marked, guide.habits.marked_alarm = marked, alarm
