@@ -1,8 +1,11 @@
 # Yelp review sentences, negative and positive, without pairs.
 # Text: Shen et al. (2017, Apache-2.0) and Li et al. (2018, CC BY-SA 4.0). References: Li et al.; Luo et al. (2019, MIT).
-infiller: {steps: 160}
+pairs: {tutor: HuggingFaceTB/SmolLM2-360M, sentences: 2000, keep: 0.85}
+filter: {style_threshold: 0.75}
+warmup: {steps: 240}
 rewards: {preset: strict}
-rl: {sources: 32, samples: 6, learning_rate: 0.00025, kl: 0.005}
+rl: {steps: 50, sources: 32, samples: 6, learning_rate: 0.0002, kl: 0.02}
+dev: {every: 25}
 data:
   urls:
     train.negative:

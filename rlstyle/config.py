@@ -101,6 +101,7 @@ class Filter(Section):
 
 class Pairs(Section):
     given: Literal["join", "replace"] = "join"
+    tutor: str | None = None
     variant: Literal["original", "extended"] = "original"
     sentences: Size = 2000
     candidates: Size = 4

@@ -18,6 +18,7 @@ from rlstyle.run import Folder
 UNLABELLED = "the unlabelled text"
 CHECKPOINT_KEYS = (
     "model.backbone",
+    "pairs.tutor",
     *(f"rewards.{name}" for name in ("language_model", "nli_model", "mis_checkpoint", "bleurt_checkpoint")),
 )
 

@@ -14,6 +14,7 @@ from rlstyle.rewards.panel import Panel, Rollouts, combine
 T = TypeVar("T")
 Pair = tuple[str, str]  # Source and rewrite.
 
+CANDIDATES = "candidates.json"  # For each target, a list of a source and its rewrites.
 TEMPERATURE = 0.8
 CHUNK = 512
 SHORTLIST = 3  # Of a source's candidates, by the small rewards. The large ones score only these.
@@ -28,7 +29,7 @@ def write_candidates(
         groups = model.sample([sources[row] for row in rows], draws, TEMPERATURE, (seed,), numbers=rows)
         return [model.codec.decode([s.tokens for s in group if s.tokens[-1] == model.codec.end]) for group in groups]
 
-    return _in_chunks(write, len(sources), title)
+    return in_chunks(write, len(sources), title)
 
 
 def select_pairs(
@@ -54,11 +55,11 @@ def select_pairs(
         shortlist = finest(passed, [name for name in names if name in SMALL_REWARDS], SHORTLIST)
         return finest([pair for _, pair in shortlist], names, 1)
 
-    ranked = sorted(_in_chunks(score, len(candidates), "filtering"), reverse=True)
+    ranked = sorted(in_chunks(score, len(candidates), "filtering"), reverse=True)
     return sorted(pair for _, pair in ranked[: math.ceil(keep * len(ranked))])
 
 
-def _in_chunks(work: Callable[[Sequence[int]], list[T]], count: int, title: str) -> list[T]:
+def in_chunks(work: Callable[[Sequence[int]], list[T]], count: int, title: str) -> list[T]:
     """`work` on the row numbers up to `count`, spread over the learners."""
     rows, size = range(count), CHUNK * team.size()
     return [result for start in track(rows[::size], title) for result in team.spread(work, rows[start : start + size])]

@@ -1,4 +1,4 @@
-"""The stages that make pseudo-pairs: tag, mask, infill and swap, filter."""
+"""The stages that make pseudo-pairs: tag, mask, infill and swap, or else ask a tutor; then filter."""
 
 from functools import partial
 from pathlib import Path
@@ -8,7 +8,8 @@ from rlstyle.files import read_json, write_json
 from rlstyle.job import Job, Scorers
 from rlstyle.mrrl.asides import Asides
 from rlstyle.mrrl.masking import choose_masks, openings, pieces
-from rlstyle.mrrl.pairs import select_pairs, write_candidates
+from rlstyle.mrrl.opposites import make_opposites
+from rlstyle.mrrl.pairs import CANDIDATES, select_pairs, write_candidates
 from rlstyle.mrrl.swaps import Swapper, recasing
 from rlstyle.mrrl.tagger import lexicon_tags, train_and_tag, word_states
 from rlstyle.rewards.lexicon import Lexicon
@@ -20,14 +21,19 @@ PAIRS = "pairs.json"  # For each target, a list of source and rewrite.
 
 
 def make_pseudo_pairs(job: Job, scorers: Scorers) -> Stage:
+    settings = job.config.pairs
+    written = make_opposites(job, settings.tutor) if settings.tutor else _make_infills(job)
+    inputs = [written, scorers.inputs, job.filter_inputs(), settings.keep, settings.weights]
+    return job.stages.run("pairs", inputs, partial(_select, job=job, written=written), together=True)
+
+
+def _make_infills(job: Job) -> Stage:
     config, run, infillers = job.config, job.stages.run, make_infillers(job)
     inputs = [job.stages.done["lexicon"], config.tagger, config.pairs.sentences, config.model.precision]
     tags = run("tagger", inputs, partial(_tag, job=job))
-    settings = config.pairs.model_dump(exclude={"keep", "weights"})
+    settings = config.pairs.model_dump(exclude={"keep", "weights", "tutor"})
     inputs = [tags, infillers, job.stages.done["classifier"], job.says_the_same, settings]
-    infills = run("infills", inputs, partial(_infill, job=job, tags=tags), together=True)
-    inputs = [infills, scorers.inputs, job.filter_inputs(), config.pairs.keep, config.pairs.weights]
-    return run("pairs", inputs, partial(_select, job=job, infills=infills), together=True)
+    return run("infills", inputs, partial(_infill, job=job, tags=tags), together=True)
 
 
 def _tag(folder: Path, job: Job) -> Summary:
@@ -80,13 +86,13 @@ def _infill(folder: Path, job: Job, tags: Stage) -> Summary:
         return [(x, ys) for x, ys in [*rows.items(), *twins] if ys]
 
     by_style = [candidates(style, *rows) for style, rows in enumerate(read_json(tags.folder / "tags.json"))]
-    write_json(folder / "candidates.json", by_style[::-1], None)
+    write_json(folder / CANDIDATES, by_style[::-1], None)
     return {}
 
 
-def _select(folder: Path, job: Job, infills: Stage) -> Summary:
+def _select(folder: Path, job: Job, written: Stage) -> Summary:
     """By weights of their own, so that a change to those of reinforcement learning leaves the warm-up as it is."""
-    candidates = read_json(infills.folder / "candidates.json")
+    candidates = read_json(written.folder / CANDIDATES)
     config = job.config
     ranking = config.rewards.by_default().model_copy(update={"weights": config.pairs.weights})
     pairs = [select_pairs(job.panel, candidates[t], t, config.filter, ranking, config.pairs.keep) for t in (0, 1)]

@@ -8,24 +8,12 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from rlstyle.policy.hardware import activation_dtype, default_device, inference_precision, training_precision
-from rlstyle.policy.linear import QuantisedLinear
+from rlstyle.policy.hardware import activation_dtype, default_device, training_precision
 from rlstyle.pretrained import load_pretrained
 
 Similarity = Callable[[Sequence[str], Sequence[str]], list[float]]
 
 BATCH = 64
-
-
-class _Quantised(torch.nn.Module):
-    def __init__(self, layer: torch.nn.Linear) -> None:
-        super().__init__()
-        self.product = QuantisedLinear(
-            layer.weight, torch.zeros(layer.out_features) if layer.bias is None else layer.bias
-        )
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.product(x.flatten(0, -2)).unflatten(0, x.shape[:-1])
 
 
 class CrossEncoder:
@@ -36,13 +24,6 @@ class CrossEncoder:
         self.tokenizer = load_pretrained(AutoTokenizer, name)
         model = model or load_pretrained(AutoModelForSequenceClassification, name)
         self.model = model.to(self.device, activation_dtype(training_precision(self.device))).eval()
-
-    def quicken(self) -> None:
-        """Multiply in int8 where that is fastest. Probabilities move by about 0.003, and the model cannot be saved."""
-        if inference_precision(self.device) == "int8":
-            for name, module in list(self.model.base_model.named_modules()):
-                if isinstance(module, torch.nn.Linear):
-                    self.model.base_model.set_submodule(name, _Quantised(module))
 
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder)

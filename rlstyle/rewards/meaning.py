@@ -8,6 +8,7 @@ from torch import Tensor
 
 from rlstyle.config import Relation
 from rlstyle.errors import UserError
+from rlstyle.quicken import quicken
 from rlstyle.rewards.cross_encoder import CrossEncoder
 from rlstyle.rewards.panel import Rollouts
 from rlstyle.words import normalise
@@ -24,7 +25,7 @@ class Nli:
     def __init__(self, name: str | Path, is_quick: bool = False) -> None:
         self.encoder = CrossEncoder(str(name))
         if is_quick:
-            self.encoder.quicken()
+            quicken(self.encoder.model.base_model)  # Probabilities move by about 0.003.
         self.labels = {label.lower(): index for index, label in self.encoder.model.config.id2label.items()}
         if "entailment" not in self.labels:
             raise UserError(f"{name} is not an NLI model: it has no label 'entailment'")
