@@ -4,8 +4,8 @@ pairs: {tutor: HuggingFaceTB/SmolLM2-360M, sentences: 2000, keep: 0.85}
 filter: {style_threshold: 0.75}
 warmup: {steps: 240}
 rewards: {preset: strict}
-rl: {steps: 50, sources: 32, samples: 6, learning_rate: 0.0002, kl: 0.02}
-dev: {every: 25}
+rl: {steps: 80, sources: 32, samples: 6, learning_rate: 0.00025, kl: 0.003}
+dev: {every: 40}
 data:
   urls:
     train.negative:

@@ -135,7 +135,8 @@ def test_a_finished_model_is_never_replaced_silently(run_copy, data, train_here)
 
 
 @pytest.mark.parametrize(
-    ("change", "first_redone"), [("rl.algorithm=ppo", "rl"), ("filter.content_threshold=0.5", "pairs")]
+    ("change", "first_redone"),
+    [("rl.algorithm=ppo", "rl"), ("dev.every=8", "rl"), ("filter.content_threshold=0.5", "pairs")],
 )
 def test_a_changed_setting_redoes_what_follows_from_it(run_copy, train_here, change, first_redone):
     before = stage_folders(run_copy)

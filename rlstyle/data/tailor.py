@@ -16,10 +16,13 @@ ENGLISH = frozenset(["the", "and", "of", "to", "you", "is", "it", "that", "this"
 LEAST_ENGLISH = 0.05  # The share of those words. English prose has 0.12 or more.
 SUBTLE = 0.8  # Accuracy, under which a classifier is easily led by a stock phrase.
 FOR_SUBTLE_STYLES = {
-    "rewards.weights.style": 2.2,
+    "infiller.steps": 160,
+    "rewards.weights.style": 4,
+    "rewards.weights.content": 0.8,
     "rewards.weights.meaning": 1.5,
     "rl.relative": True,
-    "rl.steps": 50,
+    "rl.fair_share": 0.16,
+    "rl.steps": 60,
     "rl.samples": 6,
     "rl.temperature": 0.8,
     "rl.learning_rate": 2.5e-4,

@@ -34,7 +34,7 @@ def train(job: Job, scorers: Scorers, judges: Scorers) -> Stage:
 
     def supervise(name: str, pairs: list[list[Pair]], settings: Fit) -> None:
         custom = {name: config.rewards.custom[name] for name in config.rewards.active_custom}
-        judged_by = [scorers.inputs, judges.inputs, config.dev, [custom, job.outside] if custom else None]
+        judged_by = [scorers.inputs, judges.inputs, config.dev.sentences, [custom, job.outside] if custom else None]
         pairs = [each if target in job.targets else [] for target, each in enumerate(pairs)]
         inputs = [config.model, pairs, settings, judged_by]
         work = partial(_supervise, job=job, judges=judges, name=name, pairs=pairs, settings=settings)
@@ -47,7 +47,7 @@ def train(job: Job, scorers: Scorers, judges: Scorers) -> Stage:
 
     def improve(name: str, steps: int) -> None:
         if steps:
-            inputs = [models[-1], config.rl.model_dump(exclude={"steps"}), steps, job.reward_inputs()]
+            inputs = [models[-1], config.rl.model_dump(exclude={"steps"}), steps, config.dev, job.reward_inputs()]
             work = partial(reinforce, job=job, judges=judges, name=name, start=models[-1], steps=steps)
             models.append(job.train(name, inputs, work))
 
