@@ -65,17 +65,13 @@ class Search:
         answers = asked(self.writer.best, waiting)
         if self.best_of > 1:
             answers += asked(partial(self.writer.others, count=self.best_of - 1), waiting)
-        waiting = self._settle(waiting, answers)
-        faulty = [(each, answer) for each, answer in answers if each.status == "kept"]
-        waiting = self._settle(
-            waiting, [(e, y) for e, answer in faulty for y in less_one_edit(e.passage.shown, answer)]
-        )
+        waiting = self._settle_or_trim(waiting, answers)
         shown = [outcome.passage.shown for outcome in waiting]
         for outcome in waiting:
             outcome.passage = outcome.passage.veiled()
         veiled = [outcome for outcome, old in zip(waiting, shown, strict=True) if outcome.passage.shown != old]
         waiting = self._settle(waiting, asked(self.writer.best, veiled))
-        self._settle(waiting, asked(partial(self.writer.others, count=FURTHER_TRIES), waiting))
+        self._settle_or_trim(waiting, asked(partial(self.writer.others, count=FURTHER_TRIES), waiting))
 
     def choose(self, offers: Sequence[Offer]) -> None:
         """Settle each outcome on its first offer that is no contradiction. Later ones are not even read."""
@@ -89,6 +85,12 @@ class Search:
                 else:
                     outcome.settle(answer, text)
             offers = [offer for offer in offers if refused.get(offer.outcome, offer.answer) != offer.answer]
+
+    def _settle_or_trim(self, waiting: list[Outcome], answers: list[tuple[Outcome, str]]) -> list[Outcome]:
+        """Where no answer will do, each is tried with one of its edits undone."""
+        waiting = self._settle(waiting, answers)
+        faulty = [(each, answer) for each, answer in answers if each.status == "kept"]
+        return self._settle(waiting, [(e, y) for e, answer in faulty for y in less_one_edit(e.passage.shown, answer)])
 
     def _settle(self, waiting: list[Outcome], answers: list[tuple[Outcome, str]]) -> list[Outcome]:
         """Take the likeliest or most rewarded answers, and return the outcomes that are still without one."""

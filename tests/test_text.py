@@ -140,6 +140,10 @@ def test_only_the_edit_that_loses_something_is_undone():
     assert rewrite("Marta was rude.", lambda words, draw: swap(words[1:])) == "Marta was kind."
 
 
+def test_a_sample_too_may_have_its_faulty_edit_undone():
+    assert rewrite("Marta was rude.", lambda words, draw: swap(words[1:]) if draw == 2 else []) == "Marta was kind."
+
+
 @pytest.mark.parametrize(
     ("rewritten", "is_read"), [("sales grew", True), ("sales never fell", True), ("Well, sales fell!", False)]
 )

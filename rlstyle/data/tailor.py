@@ -14,7 +14,7 @@ LINES_READ = 20_000  # Of each style.
 USUAL_WORDS = 14
 ENGLISH = frozenset(["the", "and", "of", "to", "you", "is", "it", "that", "this", "with", "for", "not", "are", "have"])
 LEAST_ENGLISH = 0.05  # The share of those words. English prose has 0.12 or more.
-SUBTLE = 0.8  # Accuracy, under which a classifier is easily led by a stock phrase.
+SUBTLE = 0.8  # Accuracy, under which a classifier is easily led by a stock phrase, so it must be very sure.
 FOR_SUBTLE_STYLES = {
     "infiller.steps": 160,
     "rewards.weights.style": 4,
