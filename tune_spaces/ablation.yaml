@@ -1,6 +1,7 @@
 # Table 4 of the MRRL paper. Its rows M0, M1.x, M2.x and M3.x are 13 of these 15.
 grid: true
 stop_after: null
+settings: {pairs.tutor: null}  # The paper infills.
 search:
   warm-up:
     none: {warmup.steps: 0}

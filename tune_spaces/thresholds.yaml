@@ -1,5 +1,6 @@
 # What is masked, and which pseudo-pairs pass the filter. The warm-up shows their effect, so halving starts there.
 stop_after: 1
+settings: {pairs.tutor: null}  # A tutor masks nothing.
 search:
   filter.style_threshold: {low: 0.7, high: 0.98}  # σ_s
   filter.content_threshold: {low: 0.2, high: 0.6}  # σ_c
