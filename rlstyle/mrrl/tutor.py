@@ -9,10 +9,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from rlstyle.policy.hardware import activation_dtype, default_device, training_precision
-from rlstyle.pretrained import load_pretrained
+from rlstyle.language_model import LanguageModel
 from rlstyle.quicken import quicken
 from rlstyle.rewards.lexicon import Lexicon
 
@@ -26,12 +24,9 @@ PROMPT = -1  # The owner of the tokens that every text sees.
 Token = tuple[int, int, int]  # Its owner, its position and its id.
 
 
-class Tutor:
+class Tutor(LanguageModel):
     def __init__(self, name: str) -> None:
-        self.device = default_device()
-        self.tokenizer = load_pretrained(AutoTokenizer, name)
-        dtype = activation_dtype(training_precision(self.device))
-        self.model = load_pretrained(AutoModelForCausalLM, name, dtype=dtype).to(self.device).eval()
+        super().__init__(name)
         quicken(self.model, spared=("down_proj",))  # Its inputs have outliers, which int8 cannot hold.
         pieces = self.tokenizer.batch_decode([[token] for token in range(len(self.tokenizer))])
         self.stops = {token for token, piece in enumerate(pieces) if "\n" in piece} | {*self.tokenizer.all_special_ids}

@@ -4,12 +4,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from rlstyle.policy.hardware import activation_dtype, default_device, training_precision
+from rlstyle.language_model import LanguageModel
 from rlstyle.policy.ragged import round_up, visibility
 from rlstyle.policy.trie import Trie
-from rlstyle.pretrained import load_pretrained
 from rlstyle.rewards.panel import Rollouts
 from rlstyle.words import as_prose, words
 
@@ -20,13 +18,7 @@ TREE_TOKENS, TREES_AT_ONCE = 80, 8  # Texts in a tree share their prefixes, but 
 Walk = tuple[str, list[int], list[int]]  # A text, its tokens, and the node that predicts each.
 
 
-class Fluency:
-    def __init__(self, name: str) -> None:
-        self.device = default_device()
-        self.tokenizer = load_pretrained(AutoTokenizer, name)
-        dtype = activation_dtype(training_precision(self.device))
-        self.model = load_pretrained(AutoModelForCausalLM, name, dtype=dtype).to(self.device).eval()
-
+class Fluency(LanguageModel):
     def __call__(self, rollouts: Rollouts) -> list[float]:
         """By the word: by the token, a policy learns to pick rare words, whose later pieces are easy to guess."""
         ratios = self.compare(rollouts.outputs, rollouts.sources, lambda text: max(1, len(words(text))))
