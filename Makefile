@@ -13,8 +13,9 @@ install: .venv/.installed
 demo: install
 	$(BIN)/rlstyle train demo --out runs/demo
 
+# The two workers may share cores, where a thread that spins while it waits would stall the other's.
 test: install
-	$(BIN)/pytest -q
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 test-cluster: install
 	$(BIN)/pytest -q -m cluster

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from rlstyle.cli import main
@@ -108,11 +109,14 @@ def rewind(run, *stages):
 
 
 @pytest.fixture(scope="session")
-def tiny_run(tmp_path_factory):
+def tiny_run(tmp_path_factory, worker_id):
     """The tiny recipe, trained once through the command line and Ray. Tests must not change it."""
-    folder = tmp_path_factory.mktemp("runs") / "tiny"
-    result = rlstyle("train", "tiny", "--out", folder)
-    assert result.returncode == 0, result.stderr
+    base = tmp_path_factory.getbasetemp()
+    folder = (base if worker_id == "master" else base.parent) / "tiny"  # Parallel workers share it.
+    with FileLock(folder.with_suffix(".lock")):
+        if not (folder / "model").exists():
+            result = rlstyle("train", "tiny", "--out", folder)
+            assert result.returncode == 0, result.stderr
     return folder
 
 
