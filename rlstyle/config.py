@@ -22,7 +22,7 @@ TINY = "tiny"  # In place of a checkpoint's name: a very small model, made on th
 # The paper's style reward p(target) - p(source) is 2 p(target) - 1, and the baseline cancels the constant.
 PRESETS: dict[str, tuple[Combination, dict[str, float]]] = {
     "default": ("product", {"style": 1, "content": 1.5, "naturalness": 0.8, "residue": 0.5, "meaning": 0.5}),
-    "strict": ("product", {"style": 2, "content": 1.1, "naturalness": 1.6, "residue": 0.5, "meaning": 1}),
+    "strict": ("product", {"style": 3, "content": 2.2, "naturalness": 1.6, "residue": 0.5, "meaning": 1}),
     "r1": ("sum", {"style": 2, "asr": 1}),
     "r2": ("sum", {"style": 2, "asr": 1, "mis": 1}),
 }
@@ -180,6 +180,7 @@ class Rl(Section):
     fair_share: Annotated[float, Field(gt=0, le=1)] = 0.2
     kl: Weight = 0.015
     back_translation: Weight = 0.01
+    rehearsal: Weight = 0
     ppo_passes: Size = 2
     ppo_clip: Rate = 0.2
 

@@ -29,6 +29,7 @@ from rlstyle.files import read_records
 from rlstyle.job import Job
 from rlstyle.mrrl.pairs import select_pairs, write_candidates
 from rlstyle.mrrl.prompts import Prompt
+from rlstyle.mrrl.rehearsal import triage
 from rlstyle.mrrl.update import Updater
 from rlstyle.policy.backbone import Backbone
 from rlstyle.policy.learner import Learner
@@ -39,7 +40,7 @@ from rlstyle.scorers import prepare_scorers
 from rlstyle.training import Assignment
 
 AFTER_WARMUP = ("rl", "teacher", "distill", "distill-rl")
-VARIANTS = [{}, {"algorithm": "ppo"}, {"samples": 1}, {"back_translation": 0, "kl": 0}]
+VARIANTS = [{}, {"algorithm": "ppo"}, {"samples": 1}, {"back_translation": 0, "kl": 0}, {"rehearsal": 1}]
 
 
 def together_and_alone(run, new_panel, log):
@@ -64,7 +65,12 @@ def together_and_alone(run, new_panel, log):
         learners, panel = [Learner(each, 1e-4) for each in policies()], one_sided if "kl" in settings else job.panel
         rl = job.config.rl.model_copy(update=settings)
         prompts = [list(map(Prompt, each)) for each in texts]
-        metrics = Updater(learners, [each.snapshot() for each in policies()], panel, rewards, rl).update(prompts, (0,))
+        starts, rehearsed = [each.snapshot() for each in policies()], [[], []]
+        if rl.rehearsal:
+            lenient = Panel()
+            lenient.rewards["style"] = lambda rollouts: [x not in texts[rollouts.target][4:6] for x in rollouts.sources]
+            prompts, rehearsed = zip(*(triage(prompts[t], starts[t], lenient, t) for t in (0, 1)), strict=True)
+        metrics = Updater(learners, starts, panel, rewards, rl).update(prompts, (0,), rehearsed)
         weights = [(each, weight) for each in learners for weight in each.parameters]
         moments = torch.cat([each.optimizer.state[weight]["exp_avg"].flatten() for each, weight in weights])
         return metrics, moments, torch.cat([weight.detach().flatten() for _, weight in weights])

@@ -16,11 +16,13 @@ from rlstyle.mrrl.crf import Crf
 from rlstyle.mrrl.masking import choose_masks, openings, pieces, style_entropy
 from rlstyle.mrrl.pairs import select_pairs
 from rlstyle.mrrl.prompts import Prompt
+from rlstyle.mrrl.rehearsal import triage
 from rlstyle.mrrl.shaping import priced, relative
 from rlstyle.mrrl.swaps import Swapper, edited
 from rlstyle.mrrl.tagger import train_and_tag, word_states
 from rlstyle.mrrl.update import Updater
 from rlstyle.policy.learner import Learner
+from rlstyle.policy.likelihood import Group
 from rlstyle.rewards.lexicon import UNKNOWN, Lexicon, WordList
 from rlstyle.rewards.panel import Panel, Rollouts
 from rlstyle.words import words
@@ -222,6 +224,27 @@ def test_back_translation_teaches_the_other_policy_to_recover_the_source():
     trainer.learners[0].learn = lambda experiences, examples, **_: shown.extend(examples) or 0.0
     trainer.update([[Prompt("One.")], [Prompt("Two.")]], (0,))
     assert [target for _, target in shown] == trainer.learners[0].policy.codec.targets(["Two."])
+
+
+def test_a_rewrite_that_already_lands_is_rehearsed_and_not_explored():
+    trainer, prompts = updater(short, end_bias=1), SOURCES[0]
+    start = trainer.references[0]
+    kept = start.codec.decode(start.greedy(start.codec.sources(["The soup.", "No."])))
+    panel = panel_of(style=lambda rollouts: [0.8 if "bad" in x else 0.95 for x in rollouts.sources])
+    assert triage(prompts, start, panel, 0) == ([prompts[1]], [("The soup.", kept[0]), ("No.", kept[1])])
+    assert triage(prompts[::2], start, panel, 0) == ([prompts[0]], [("No.", kept[1])])  # One is always explored.
+
+
+def test_rehearsal_holds_a_rewrite_against_the_reward():
+    def loss(rehearsal):
+        trainer = updater(short, end_bias=1, rate=1e-3, rehearsal=rehearsal)
+        policy, pair = trainer.learners[0].policy, ("The soup.", "h h h")
+        for step in range(8):
+            trainer.update([SOURCES[0], []], (step,), [[pair], []])
+        ((source, target),) = policy.codec.examples([pair])
+        return -policy.log_probs([Group(source, [target])]).sum().item()
+
+    assert loss(50) < loss(0) - 1
 
 
 def test_the_round_trip_rewards_both_policies():

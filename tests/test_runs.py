@@ -203,7 +203,7 @@ def test_given_pairs_full_tuning_and_a_local_checkpoint(data, tmp_path, train_he
 def test_a_run_may_learn_one_direction(run_copy, train_here, tmp_path, capfd):
     with pytest.raises(SystemExit, match="positive"):
         train_here(run_copy, "to=positiv", *PLAIN, "--overwrite")
-    train_here(run_copy, "to=Positive", "rewards.weights.mis=0", "--overwrite")
+    train_here(run_copy, "to=Positive", "rewards.weights.mis=0", "rl.rehearsal=0.5", "--overwrite")
     records = [each for each in read_records(run_copy / "metrics.jsonl") if each["stage"] != "infillers"]
     assert {each["to"] for each in records if "to" in each} == {"positive"}
     rewriter = Rewriter.load(run_copy)

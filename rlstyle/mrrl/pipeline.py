@@ -83,11 +83,11 @@ def warmup_pairs(job: Job, scorers: Scorers) -> list[list[Pair]]:
 
 def _supervise(folder: Path, job: Job, judges: Scorers, name: str, pairs: list[list[Pair]], settings: Fit) -> Summary:
     def examples(target: int) -> list[Example]:
-        rows, codec = pairs[target], job.backbone.codec
+        rows = pairs[target]
         if job.corpus.scores:
             grader = Grader(job.backbone, job.stages.done["grader"].folder)
             rows = rows + cued_pairs(rows, target, grader, job.stages.random)
-        return list(zip(codec.sources([x for x, _ in rows]), codec.targets([y for _, y in rows]), strict=True))
+        return job.backbone.codec.examples(rows)
 
     policies, losses = job.fit_policies(folder, name, examples, settings)
     measures, samples = measure(job, judges, greedily(policies))

@@ -8,7 +8,9 @@ from typing import Any
 from rlstyle.dev import greedily, measure, rated
 from rlstyle.job import Job, Scorers, save_policies
 from rlstyle.logbook import Log, dev_record
+from rlstyle.mrrl.pairs import Pair
 from rlstyle.mrrl.prompts import draw_prompts
+from rlstyle.mrrl.rehearsal import triage
 from rlstyle.mrrl.update import Updater
 from rlstyle.policy.learner import Learner
 from rlstyle.process import release_memory
@@ -23,9 +25,10 @@ FINAL_RATE = 0.1  # Of the first. At a constant rate, dev accuracy swings by ten
 def reinforce(folder: Path, job: Job, judges: Scorers, name: str, start: Stage, steps: int) -> Summary:
     config, corpus = job.config, job.corpus
     policies, styles = job.load_policies(start), [corpus.styles[target] for target in job.targets]
-    references = [policy.snapshot() for policy in policies] if config.rl.kl else []
+    rehearses = config.rl.rehearsal and config.rewards.is_product  # Another reward must have its say on every source.
+    starts = [policy.snapshot() for policy in policies] if config.rl.kl or rehearses else []
     learners = [Learner(policy, config.policy_rate(config.rl.learning_rate)) for policy in policies]
-    updater = Updater(learners, references, job.panel, config.rewards, config.rl)
+    updater = Updater(learners, starts if config.rl.kl else [], job.panel, config.rewards, config.rl)
 
     state: dict[str, Any] = {"step": 0, "metrics": [], "samples": [], "best": None}
     if checkpoint := job.stages.load_checkpoint(folder):
@@ -40,11 +43,15 @@ def reinforce(folder: Path, job: Job, judges: Scorers, name: str, start: Stage, 
         # All chance follows from the step's number, so a resumed run needs no random state.
         seed, started = job.stages.seed_for(f"{name} {step}"), time.perf_counter()
         prompts = [draw_prompts(config, corpus, target, random.Random(seed + target)) for target in (0, 1)]
+        rehearsed: list[list[Pair]] = [[], []]
+        for target in job.targets if rehearses else []:
+            prompts[target], rehearsed[target] = triage(prompts[target], starts[target], job.panel, target)
         for learner in learners:
             learner.set_rate(1 - (1 - FINAL_RATE) * (step - 1) / steps)
-        results = updater.update(prompts, (seed,))
+        results = updater.update(prompts, (seed,), rehearsed)
         seconds = (time.perf_counter() - started) / len(styles)
-        speed = {"seconds": seconds, "throughput": config.rl.sources * config.rl.samples / seconds}
+        drawn = sum(map(len, prompts)) * config.rl.samples / len(styles)
+        speed = {"seconds": seconds, "throughput": drawn / seconds}
         records = [{"step": step, "to": to, **each, **speed} for to, each in zip(styles, results, strict=True)]
         history.metrics.extend(records)
         job.log(Log(name, records))

@@ -9,6 +9,7 @@ import torch
 from rlstyle import team
 from rlstyle.config import Rewards, Rl
 from rlstyle.graded.cues import cued
+from rlstyle.mrrl.pairs import Pair
 from rlstyle.mrrl.prompts import Prompt
 from rlstyle.mrrl.shaping import priced, relative
 from rlstyle.policy.choice import Sample
@@ -50,10 +51,12 @@ class Updater:
     rewards: Rewards
     settings: Rl
 
-    def update(self, prompts: Sequence[list[Prompt]], seed: tuple[int, ...]) -> list[Metrics]:
-        """Learn from `prompts[target]`, the sentences to rewrite into each style. Each learner takes its share.
+    def update(
+        self, prompts: Sequence[list[Prompt]], seed: tuple[int, ...], rehearsed: Sequence[Sequence[Pair]] = ((), ())
+    ) -> list[Metrics]:
+        """Learn from `prompts[target]`, the sentences to rewrite into each style, and imitate `rehearsed[target]`.
 
-        A direction without prompts learns nothing, and has no metrics.
+        Each learner takes its share. A direction without prompts learns nothing, and has no metrics.
         """
         # Both directions sample before either waits for its scores, so reward actors work meanwhile.
         batches = {target: self._explore(each, target, (*seed, target)) for target, each in enumerate(prompts) if each}
@@ -61,10 +64,12 @@ class Updater:
         ppo = self.settings.algorithm == "ppo"
         for target, batch in batches.items():
             own, other = lessons[target], lessons.get(1 - target, Lessons([], [], [], {}))
+            recalled = self.learners[target].policy.codec.examples(team.share(rehearsed[target]))
+            emphases = [self.settings.back_translation] * len(other.back_translations)
             own.metrics["loss"] = self.learners[target].learn(
                 own.forward + other.backward,
-                other.back_translations,
-                imitation=self.settings.back_translation,
+                other.back_translations + recalled,
+                imitation=emphases + [self.settings.rehearsal] * len(recalled),
                 passes=self.settings.ppo_passes if ppo else 1,
                 clip=self.settings.ppo_clip if ppo else None,
                 tape=batch.tape,
@@ -138,8 +143,7 @@ class Updater:
         owners = owners_in(batch.groups)
         ranked = sorted(zip(owners, totals, batch.rollouts.sources, batch.rollouts.outputs, strict=True))
         best = {owner: (x, y) for owner, _, x, y in ranked if y and y != x}.values()
-        codec = self.learners[0].policy.codec
-        return list(zip(codec.sources([y for _, y in best]), codec.targets([x for x, _ in best]), strict=True))
+        return self.learners[0].policy.codec.examples([(y, x) for x, y in best])
 
 
 def advantages(rewards: Sequence[float], groups: Sequence[list[Sample]]) -> list[float]:

@@ -46,6 +46,9 @@ class Codec:
     def targets(self, texts: Sequence[str]) -> list[list[int]]:
         return [[*tokens, self.end] for tokens in self.tokenise(texts)]
 
+    def examples(self, pairs: Sequence[tuple[str, str]]) -> list[tuple[list[int], list[int]]]:
+        return list(zip(self.sources([x for x, _ in pairs]), self.targets([y for _, y in pairs]), strict=True))
+
     def decode(self, rows: Sequence[list[int]]) -> list[str]:
         texts = self.tokenizer.backend_tokenizer.decode_batch(rows, skip_special_tokens=True)
         return [" ".join(text.split()) for text in texts]
