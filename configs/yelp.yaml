@@ -4,7 +4,7 @@ pairs: {tutor: HuggingFaceTB/SmolLM2-360M, sentences: 2000, keep: 0.85}
 filter: {style_threshold: 0.75}
 warmup: {steps: 240}
 rewards: {preset: strict}
-rl: {steps: 80, sources: 56, samples: 6, learning_rate: 0.00025, kl: 0.012, relative: true, rehearsal: 0.6}
+rl: {steps: 80, sources: 56, samples: 6, learning_rate: 0.0003, kl: 0.008, relative: true, rehearsal: 0.35}
 dev: {every: 40}
 data:
   urls:
