@@ -13,7 +13,7 @@ rewards:
   nli_model: tiny
   language_model: null
   meaning: null
-rl: {steps: 8, sources: 8, samples: 4, learning_rate: 0.001}
+rl: {steps: 8, sources: 8, samples: 4, learning_rate: 0.001, rehearsal: 0.3}
 distill: {sentences: 100, steps: 20, learning_rate: 0.003, rl_steps: 4}
 autoencoder: {steps: 100, vocabulary: 600, width: 32, layers: 1}
 flow: {steps: 40}

@@ -26,6 +26,7 @@ settings.load_profile("quick")
 
 TESTS = Path(__file__).parent
 PLAIN = ["rewards.weights={asr: 0, mis: 0}", "distill.steps=0"]
+AFTER_WARMUP = ("rl", "teacher", "distill", "distill-rl")
 PATIENCE = 600
 
 

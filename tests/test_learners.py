@@ -9,6 +9,7 @@ import pytest
 import requests
 import torch
 from conftest import (
+    AFTER_WARMUP,
     TESTS,
     addresses,
     assert_on_loopback,
@@ -39,7 +40,6 @@ from rlstyle.run import Run
 from rlstyle.scorers import prepare_scorers
 from rlstyle.training import Assignment
 
-AFTER_WARMUP = ("rl", "teacher", "distill", "distill-rl")
 VARIANTS = [{}, {"algorithm": "ppo"}, {"samples": 1}, {"back_translation": 0, "kl": 0}, {"rehearsal": 1}]
 
 

@@ -14,6 +14,7 @@ import pytest
 import ray
 import yaml
 from conftest import (
+    AFTER_WARMUP,
     PLAIN,
     TESTS,
     addresses,
@@ -22,6 +23,7 @@ from conftest import (
     descendants,
     learned_bytes,
     model_bytes,
+    rewind,
     rlstyle,
     stage_folders,
     survivors,
@@ -203,7 +205,7 @@ def test_given_pairs_full_tuning_and_a_local_checkpoint(data, tmp_path, train_he
 def test_a_run_may_learn_one_direction(run_copy, train_here, tmp_path, capfd):
     with pytest.raises(SystemExit, match="positive"):
         train_here(run_copy, "to=positiv", *PLAIN, "--overwrite")
-    train_here(run_copy, "to=Positive", "rewards.weights.mis=0", "rl.rehearsal=0.5", "--overwrite")
+    train_here(run_copy, "to=Positive", "rewards.weights.mis=0", "--overwrite")
     records = [each for each in read_records(run_copy / "metrics.jsonl") if each["stage"] != "infillers"]
     assert {each["to"] for each in records if "to" in each} == {"positive"}
     rewriter = Rewriter.load(run_copy)
@@ -249,8 +251,8 @@ def test_a_job_joins_its_cluster_and_leaves_it_running(monkeypatch):
         assert result.stdout.split() == [node["NodeID"] for node in ray.nodes() if node["Alive"]], result.stderr
 
 
-def test_ray_is_private_ctrl_c_leaves_nothing_and_resuming_gives_the_same_model(tiny_run, tmp_path):
-    run = tmp_path / "run"
+def test_ray_is_private_ctrl_c_leaves_nothing_and_resuming_gives_the_same_model(tiny_run, run_copy):
+    rewind(run := run_copy, *AFTER_WARMUP)
     words = command("train", "tiny", "--out", run)
     # Without any Ray setting from outside, and in its own process group, as in a terminal.
     environment = {key: value for key, value in os.environ.items() if not key.startswith(("RAY_", "GLOO_"))}
