@@ -13,8 +13,8 @@ auth:
   ssh_user: ubuntu
 
 docker:
-  head_image: rayproject/ray:2.61.0-py311-cpu
-  worker_image: rayproject/ray:2.61.0-py311-gpu
+  head_image: rayproject/ray:2.61.0-py314-cpu
+  worker_image: rayproject/ray:2.61.0-py314-gpu
   container_name: rlstyle
 
 head_node_type: head

@@ -39,7 +39,7 @@ class Crew:
     resources: Resources
     rewards: Replicas
 
-    def run(self, work: Work) -> Generator[Log | Returned, None, None]:
+    def run(self, work: Work) -> Generator[Log | Returned]:
         """The work's logs and then its result. Closing the generator stops the learners."""
         reached: set[tuple[str, int | None]] = set()
         tries = 0
@@ -61,7 +61,7 @@ class Crew:
                 progress.say(f"a learner failed, and training resumes: {cause}")
                 time.sleep(SECONDS_TO_RECOVER * tries)
 
-    def _try(self, work: Work) -> Generator[Log | Returned, None, None]:
+    def _try(self, work: Work) -> Generator[Log | Returned]:
         mail = new_mailbox()
         fitted = self._start(partial(work_as_learner, work, self.resources, self.rewards, mail))
         last_event = None

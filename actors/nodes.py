@@ -16,7 +16,7 @@ class Node:
     gpus: int = 0
 
     @staticmethod
-    def of(resources: dict[str, float]) -> "Node":
+    def of(resources: dict[str, float]) -> Node:
         return Node(int(resources.get("CPU", 0)), int(resources.get("GPU", 0)))
 
 

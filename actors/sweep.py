@@ -115,12 +115,12 @@ class TrialActor(tune.Trainable):
         self.reports.close()
 
 
-def _repeat(trial: Trial) -> Generator[Report, None, None]:
+def _repeat(trial: Trial) -> Generator[Report]:
     yield from ({METRIC: quality} for quality in trial.checks)
     yield {METRIC: trial.checks[-1], "done": True}
 
 
-def _train(trial: Trial, sweep: Sweep, crew: Crew, working_folder: Path) -> Generator[Report, None, None]:
+def _train(trial: Trial, sweep: Sweep, crew: Crew, working_folder: Path) -> Generator[Report]:
     started = time.perf_counter()
 
     def report(done: bool) -> Report:

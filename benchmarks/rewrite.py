@@ -68,7 +68,7 @@ def _rows(work: str, results: dict[str, Result]) -> list[dict[str, Any]]:
             "ms": 1000 * result.median,
             "times ours": result.median / results["ours"].median,
             "peak MB": result.peak_mb,
-            "same as generate": fmean(map(str.__eq__, texts(result), texts(results["generate"]))),
+            "same as generate": fmean(map(str.__eq__, texts(result), texts(results["generate"]), strict=True)),
         }
         for name, result in results.items()
     ]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict
 from functools import partial
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 
 from rlstyle import tables, training
@@ -101,7 +101,7 @@ def score(arguments: Namespace) -> None:
         rewriter = Rewriter(run)
         if "grader" not in run.manifest()["stages"]:
             say(f"the probability of {rewriter.styles[1]}, as against {rewriter.styles[0]}")
-        while batch := list(islice(lines, at_once)):
+        for batch in batched(lines, at_once, strict=False):
             print(*("" if each is None else f"{each:.3f}" for each in rewriter.score(batch)), sep="\n", flush=True)
 
 

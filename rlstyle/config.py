@@ -155,7 +155,7 @@ class Rewards(Section):
         """The scorers that a run has whatever their weights. They rank pseudo-pairs and measure dev rewrites."""
         return list(self.by_default().active)
 
-    def by_default(self) -> "Rewards":
+    def by_default(self) -> Rewards:
         """The same models under the default weights."""
         return Rewards(meaning=self.meaning, language_model=self.language_model, nli_model=self.nli_model)
 

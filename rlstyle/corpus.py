@@ -45,11 +45,11 @@ class Corpus(BaseModel):
     pairs: list[tuple[str, str]] = []
     scores: dict[str, Scored] = {}  # By part.
     unlabelled: list[str] = []
-    others: list["Corpus"] = []  # Further pairs of styles, for the same model.
-    unseen: list["Corpus"] = []  # Held-out text in styles that it never learns.
+    others: list[Corpus] = []  # Further pairs of styles, for the same model.
+    unseen: list[Corpus] = []  # Held-out text in styles that it never learns.
 
     @property
-    def corpora(self) -> list["Corpus"]:
+    def corpora(self) -> list[Corpus]:
         return [self, *self.others]
 
     @property

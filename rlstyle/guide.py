@@ -45,7 +45,7 @@ class Guide:
     watched: Sequence[StyleClassifier] = ()  # Of other corpora, whose styles a rewrite must leave as they are.
 
     @staticmethod
-    def of(run: Run, backbone: Callable[[], Backbone]) -> "Guide":
+    def of(run: Run, backbone: Callable[[], Backbone]) -> Guide:
         if (run.model / HABITS).exists():
             return Guide.load(run.model, Grader(backbone(), run.model) if (run.model / SCALE).exists() else None)
         # A run from before there were guides gets as much of one as its folder still allows.
@@ -59,7 +59,7 @@ class Guide:
             return Guide.load(Path(folder))
 
     @staticmethod
-    def load(folder: Path, grader: Grader | None = None) -> "Guide":
+    def load(folder: Path, grader: Grader | None = None) -> Guide:
         habits = Habits.model_validate_json(read_text(folder / HABITS))
         nli = Nli(folder / NLI, is_quick=True) if (folder / NLI).exists() else None
         return Guide(habits, StyleClassifier(folder, folder), nli, grader)

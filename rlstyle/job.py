@@ -45,7 +45,7 @@ class Job:
     working_folder: Path
 
     @staticmethod
-    def of(assignment: Assignment, panel: Panel, log: Logger, announce_reuse: bool = True) -> "Job":
+    def of(assignment: Assignment, panel: Panel, log: Logger, announce_reuse: bool = True) -> Job:
         home, outside = assignment.home, dict(assignment.inputs)
         if not home.exists():
             raise UserError(f"{socket.gethostname()} cannot see {home.place}; give --out a shared folder or an S3 URI")

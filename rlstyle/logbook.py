@@ -21,7 +21,7 @@ class Log:
     samples: list[Record] = field(default_factory=list)
 
     @staticmethod
-    def read(place: Place, stage: str = "") -> "Log":
+    def read(place: Place, stage: str = "") -> Log:
         files = [place / METRICS, place / SAMPLES]
         return Log(stage, *(read_records(file.pull()) if file.is_file() else [] for file in files))
 

@@ -4,11 +4,8 @@ import sys
 import time
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from typing import TypeVar
 
 from tqdm import tqdm
-
-T = TypeVar("T")
 
 SECONDS_BETWEEN_EVENTS = 0.5
 SECONDS_BETWEEN_LOG_LINES = 30
@@ -55,7 +52,7 @@ def say(message: str) -> None:
     emit(Event(message))
 
 
-def track(items: Collection[T], title: str, done: int = 0) -> Iterator[T]:
+def track[T](items: Collection[T], title: str, done: int = 0) -> Iterator[T]:
     """Yield `items` under a progress bar that starts at `done`."""
     total, reported = done + len(items), -SECONDS_BETWEEN_EVENTS
     for count, item in enumerate(items, done):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from copy import deepcopy
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import ValidationError
@@ -16,7 +16,6 @@ from rlstyle.files import read_text
 SHIPPED = Path(str(files("configs")))
 SOURCES = ("data.folder", "data.files", "data.hub", "data.urls", "data.scores", "data.corpora")
 
-S = TypeVar("S", bound=Section)
 Overrides = Sequence[tuple[str, Any]]  # Dotted keys and their values; later ones win.
 
 
@@ -80,7 +79,7 @@ def configured(tree: dict[str, Any], overrides: Overrides) -> Config:
     return validated(Config, tree)
 
 
-def validated(kind: type[S], tree: dict[str, Any]) -> S:
+def validated[S: Section](kind: type[S], tree: dict[str, Any]) -> S:
     try:
         return kind.model_validate(tree)
     except ValidationError as error:

@@ -27,7 +27,7 @@ class Request:
         level: float | None,
         best_of: int,
         like: Sequence[str] | None,
-    ) -> "Request":
+    ) -> Request:
         if to is None and level is None and like is None:
             raise UserError(f"name the style to write ({', '.join(styles)}), or give examples of it, or a level")
         if like is not None and (to is not None or level is not None):

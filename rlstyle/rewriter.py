@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
-from typing import TypeVar, get_args
+from typing import get_args
 
 from rlstyle.errors import UserError
 from rlstyle.flow.model import FlowModel
@@ -31,7 +31,6 @@ from rlstyle.unify.document import Unified, unify
 MODELS: dict[str, type[Model]] = {"mrrl": MrrlModel, "flow": FlowModel, "styins": StyinsModel}
 
 _Line = tuple[int, str, list[Passage]]  # Its number, through all documents, its text and its passages.
-Texts = TypeVar("Texts", bound=Iterable[str])
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +53,7 @@ class Rewriter:
         self.model = MODELS[run.method](run, precision and supported(precision))
 
     @classmethod
-    def load(cls, folder: str | Path, precision: Precision | None = None) -> "Rewriter":
+    def load(cls, folder: str | Path, precision: Precision | None = None) -> Rewriter:
         """Open a finished run, by default in the machine's fastest precision. Weights load on first use."""
         return cls(Run.finished(folder), precision)
 
@@ -192,7 +191,7 @@ class Rewriter:
         return Reranker(self.run)
 
 
-def _strings(texts: Texts) -> Texts:
+def _strings[Texts: Iterable[str]](texts: Texts) -> Texts:
     if isinstance(texts, str):
         raise TypeError("expected a list of strings, not one string")
     return texts

@@ -87,7 +87,7 @@ class Run(Folder):
     KIND = "run"
 
     @staticmethod
-    def finished(location: str | Path) -> "Run":
+    def finished(location: str | Path) -> Run:
         """The run there or, in a sweep's folder, its best one."""
         place = place_at(location)
         run = Run(place / BEST if (place / "sweep.json").is_file() else place)

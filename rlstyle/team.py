@@ -3,13 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
-
-T = TypeVar("T")
 
 _alone = ContextVar("alone", default=False)
 
@@ -37,11 +35,11 @@ def alone() -> Iterator[None]:
         _alone.reset(token)
 
 
-def share(items: Sequence[T]) -> Sequence[T]:
+def share[T](items: Sequence[T]) -> Sequence[T]:
     return items[len(items) * rank() // size() : len(items) * (rank() + 1) // size()]
 
 
-def gather(items: Sequence[T]) -> list[T]:
+def gather[T](items: Sequence[T]) -> list[T]:
     """Every learner's items, in the order of their shares."""
     parts = [items] * size()
     if size() > 1:
@@ -49,12 +47,12 @@ def gather(items: Sequence[T]) -> list[T]:
     return [item for part in parts for item in part]
 
 
-def spread(work: Callable[[Sequence[T]], Sequence[Any]], items: Sequence[T]) -> list[Any]:
+def spread[T](work: Callable[[Sequence[T]], Sequence[Any]], items: Sequence[T]) -> list[Any]:
     """`work(items)`, with each learner doing its share."""
     return gather(work(mine) if (mine := share(items)) else [])
 
 
-def from_leader(work: Callable[[], T]) -> T:
+def from_leader[T](work: Callable[[], T]) -> T:
     return gather([work()] if leads() else [])[0]
 
 

@@ -31,7 +31,7 @@ class Assignment:
     inputs: dict[str, str]  # From `check_inputs`.
     home: Folder  # The run or sweep that holds the text and the stages.
     working_folder: Path  # What the user's relative paths and reward modules start from.
-    judges: "Assignment | None" = None  # In a sweep, the settings whose scorers judge every trial.
+    judges: Assignment | None = None  # In a sweep, the settings whose scorers judge every trial.
 
 
 def check_inputs(config: Config, corpus: Corpus, working_folder: Path) -> dict[str, str]:

@@ -252,4 +252,4 @@ def test_the_round_trip_rewards_both_policies():
     trainer = updater(lambda rollouts: [len(text) * rollouts.target for text in rollouts.round_trips], "mis", 1)
     before = weights(trainer).chunk(2)
     trainer.update(SOURCES, (0,))
-    assert not any(map(torch.equal, weights(trainer).chunk(2), before))
+    assert not any(map(torch.equal, weights(trainer).chunk(2), before, strict=True))

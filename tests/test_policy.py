@@ -160,7 +160,7 @@ def test_gradient_with_merged_repeats_and_shared_prefixes_is_the_plain_one(varia
         samples = policy.sample(sources, 12, temperature=0.5, tape=tape)
         assert any(sample.count > 1 for each in samples for sample in each)
         gains = [[math.sin(i + j) * (i > 0) for j in range(len(each))] for i, each in enumerate(samples)]
-        experiences = list(map(Experience, sources, samples, gains))
+        experiences = list(map(Experience, sources, samples, gains, strict=True))
 
         terms = [
             -gain * stock_log_probs(policy, each.source, sample.tokens)
@@ -200,7 +200,7 @@ def test_adapters_share_a_backbone_that_never_changes():
     before = drawn(second.sample(sources, 4))
     fit(first, list(zip(sources, first.codec.targets(TEXTS[:2]), strict=True)), 5, 2, 1e-2, "learning", Random(0))
     assert drawn(second.sample(sources, 4)) == before
-    assert all(map(torch.equal, frozen, first.backbone.model.parameters()))
+    assert all(map(torch.equal, frozen, first.backbone.model.parameters(), strict=True))
     assert second.model.lm_head.weight is first.model.lm_head.weight
 
 

@@ -53,7 +53,7 @@ def _rows(path: Path, data: Data) -> Iterable[Row]:
         return file_rows(path, data, [TEXT_COLUMNS, SCORE_COLUMNS])
     try:
         return [{key: str(value) for key, value in item.items()} for item in read_json(path)["items"].values()]
-    except (ValueError, TypeError, KeyError, AttributeError):
+    except ValueError, TypeError, KeyError, AttributeError:
         raise UserError(f"{path} is neither a table nor the output of `rlstyle ratings --json`") from None
 
 

@@ -127,7 +127,7 @@ def _json(lines: Iterable[str], path: Path) -> Iterator[Row]:
         if line.strip():
             try:
                 yield _row(json.loads(line, parse_float=str))
-            except (ValueError, AttributeError):
+            except ValueError, AttributeError:
                 raise UserError(f"{path}, line {number}: not a JSON object") from None
 
 

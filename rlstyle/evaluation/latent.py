@@ -19,7 +19,7 @@ def evaluate_latent(corpus: Corpus, editor: Editor, outputs: Outputs) -> dict[st
     spelt = [[" ".join(map(str, row)) for row in encode(each)] for each in (copies, texts)]
     results = {
         "reconstruction BLEU": BLEU(tokenize="none", force=True).corpus_score(spelt[0], spelt[1:]).score,
-        "exact reconstructions": 100 * fmean(map(str.__eq__, copies, texts)),
+        "exact reconstructions": 100 * fmean(map(str.__eq__, copies, texts, strict=True)),
         "latent accuracy": editor.space.accuracy([editor.autoencoder.bags(pile) for pile in piles]),
     }
     for style, rewrites in outputs.items():

@@ -31,7 +31,7 @@ class Editor:
     settings: Edit
 
     @staticmethod
-    def load(*folders: Path, precision: Precision | None = None) -> "Editor":
+    def load(*folders: Path, precision: Precision | None = None) -> Editor:
         """From a run's model, or from the stages autoencoder, flow, guide, trigrams and transfer."""
         text, flow, guide, trigrams, transfer = folders if folders[1:] else folders * 5
         models = Autoencoder(text, precision), Space.load(flow), StyleClassifier(guide, guide)

@@ -60,7 +60,7 @@ class Network(nn.Module):
         self.following = nn.Linear(width, len(self.pauses))
 
     @staticmethod
-    def load(folder: Path) -> "Network":
+    def load(folder: Path) -> Network:
         weights = load_file(folder / WEIGHTS)
         tokens, width = weights["table"].shape
         blocks = sum(name.endswith("mix.weight") for name in weights)

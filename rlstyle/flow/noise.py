@@ -24,7 +24,7 @@ class Noise:
     pauses: np.ndarray
 
     @staticmethod
-    def of(tokens: np.ndarray, spellings: sparray, pauses: np.ndarray) -> "Noise":
+    def of(tokens: np.ndarray, spellings: sparray, pauses: np.ndarray) -> Noise:
         """From rows laid end to end, and each token's counts of character n-grams."""
         size = spellings.shape[0]
         counts = np.bincount(tokens, minlength=size)

@@ -28,7 +28,7 @@ class Space(nn.Module):
         )
 
     @staticmethod
-    def load(folder: Path) -> "Space":
+    def load(folder: Path) -> Space:
         weights = load_file(folder / WEIGHTS)
         depth = sum(name.endswith("triangles") for name in weights) // SCALES
         space = Space(weights["classifier.1.weight"].shape[1], depth)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from itertools import groupby, islice, repeat
-from typing import TypeVar
 
 from rlstyle import team
 from rlstyle.config import SMALL_REWARDS, Filter, Rewards
@@ -11,7 +10,6 @@ from rlstyle.policy.seq2seq import Seq2Seq
 from rlstyle.progress import track
 from rlstyle.rewards.panel import Panel, Rollouts, combine
 
-T = TypeVar("T")
 Pair = tuple[str, str]  # Source and rewrite.
 
 CANDIDATES = "candidates.json"  # For each target, a list of a source and its rewrites.
@@ -59,7 +57,7 @@ def select_pairs(
     return sorted(pair for _, pair in ranked[: math.ceil(keep * len(ranked))])
 
 
-def in_chunks(work: Callable[[Sequence[int]], list[T]], count: int, title: str) -> list[T]:
+def in_chunks[T](work: Callable[[Sequence[int]], list[T]], count: int, title: str) -> list[T]:
     """`work` on the row numbers up to `count`, spread over the learners."""
     rows, size = range(count), CHUNK * team.size()
     return [result for start in track(rows[::size], title) for result in team.spread(work, rows[start : start + size])]

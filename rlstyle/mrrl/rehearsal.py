@@ -20,7 +20,7 @@ def triage(prompts: list[Prompt], start: Seq2Seq, panel: Panel, target: int) -> 
 
     def attempts(rows: Sequence[Prompt]) -> list[Pair | None]:
         texts, references, steps = map(list, zip(*rows, strict=True))
-        sources = list(map(cued, texts, steps))
+        sources = list(map(cued, texts, steps, strict=True))
         outputs = start.codec.decode(start.greedy(start.codec.sources(sources)))
         chances = panel.score(["style"], Rollouts(texts, outputs, target, None, None, references, steps))["style"]
         return [(x, y) if chance > SURE else None for x, y, chance in zip(sources, outputs, chances, strict=True)]

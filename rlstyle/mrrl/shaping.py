@@ -19,7 +19,7 @@ def priced(totals: Sequence[float], rollouts: Rollouts, counts: Sequence[int], f
 
     No reward of a single rewrite can tell a fitting "Thanks." from one that is put in front of everything.
     """
-    taken = list(map(_new_ends, rollouts.sources, rollouts.outputs))
+    taken = list(map(_new_ends, rollouts.sources, rollouts.outputs, strict=True))
     draws = team.gather([added for added, count in zip(taken, counts, strict=True) for _ in range(count)])
     uses = Counter(end for added in draws for end in added)
     prices = [math.prod(min(1, fair_share * len(draws) / uses[end]) for end in added) for added in taken]

@@ -5,6 +5,7 @@ Left alone, a small one often copies the text, so the lexicon pushes its choices
 
 from collections.abc import Sequence
 from copy import deepcopy
+from itertools import batched
 from typing import Any
 
 import torch
@@ -47,12 +48,12 @@ class Tutor(LanguageModel):
         shared = [(PROMPT, place, token) for place, token in enumerate(self.tokenizer.encode(prompt))]
         _, cache = self._read(shared, [], None, [len(shared) - 1])
         questions, (ending,) = self._encode(texts, " "), self._encode([cue])
-        parts = [questions[start : start + TEXTS_AT_ONCE] for start in range(0, len(texts), TEXTS_AT_ONCE)]
+        parts = batched(questions, TEXTS_AT_ONCE, strict=False)
         rows = [row for part in parts for row in self._decode(shared, deepcopy(cache), part, ending, pushes)]
         return [" ".join(self.tokenizer.decode(row).split()) for row in rows]
 
     def _decode(
-        self, shared: list[Token], cache: Any, questions: list[list[int]], ending: list[int], pushes: Tensor
+        self, shared: list[Token], cache: Any, questions: Sequence[list[int]], ending: list[int], pushes: Tensor
     ) -> list[list[int]]:
         biases = pushes.repeat(len(questions), 1)
         for bias, question in zip(biases, questions, strict=True):

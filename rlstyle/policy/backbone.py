@@ -36,7 +36,7 @@ class Backbone:
     @staticmethod
     def of(
         model: Any, tokenizer: Any, tokens: Sequence[int] | None = None, precision: Precision | None = None
-    ) -> "Backbone":
+    ) -> Backbone:
         """Wrap a model that may write `tokens` and its source's own, or any ordinary token if there is no list."""
         model = model.float().eval().requires_grad_(False)
         codec = Codec(tokenizer, model.config)
@@ -45,7 +45,7 @@ class Backbone:
         return Backbone(model, codec, vocabulary, precision or training_precision(model.device))
 
     @staticmethod
-    def load(folder: Path, precision: Precision | None = None) -> "Backbone":
+    def load(folder: Path, precision: Precision | None = None) -> Backbone:
         """Open what `describe_backbone` wrote."""
         saved = json.loads((folder / DESCRIPTION).read_text(encoding="utf-8"))
         name, revision = saved["name"] or str(folder / BUNDLED), saved["revision"]

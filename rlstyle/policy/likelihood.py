@@ -48,7 +48,7 @@ class Forest:
     places: Tensor  # [R, T]: where each target token lies among the nodes' flattened distributions, or -1.
 
     @staticmethod
-    def of(trees: Sequence[PrefixTree], vocabulary: Vocabulary, steps: int) -> "Forest":
+    def of(trees: Sequence[PrefixTree], vocabulary: Vocabulary, steps: int) -> Forest:
         device, targets = vocabulary.ids.device, sum(len(tree.paths) for tree in trees)
         # A GPU records a graph for each shape, so every size is rounded up there.
         spare = [trees[-1]] * (padded_size(len(trees), device, 8) - len(trees))

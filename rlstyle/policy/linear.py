@@ -23,7 +23,7 @@ def constant_linear(weight: Tensor, bias: Tensor, precision: Precision) -> Linea
     return float_linear(weight, bias, activation_dtype(precision))
 
 
-def float_linear(weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> "PlainLinear":
+def float_linear(weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> PlainLinear:
     kind = PackedLinear if weight.is_cpu and PACKS else PlainLinear
     return kind(weight.detach().to(dtype), None if bias is None else bias.detach().to(dtype))
 
@@ -48,7 +48,7 @@ class PackedLinear(PlainLinear):
         return self.packed.to_dense()
 
     @cached_property
-    def transposed(self) -> "PackedLinear":
+    def transposed(self) -> PackedLinear:
         return PackedLinear(self.packed.to_dense().T, None)
 
     def __call__(self, x: Tensor) -> Tensor:

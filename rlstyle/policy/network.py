@@ -49,7 +49,7 @@ class Sources:
     mask: Tensor  # [B, 1, 1, K]
 
     @staticmethod
-    def of(rows: Sequence[list[int]], device: torch.device) -> "Sources":
+    def of(rows: Sequence[list[int]], device: torch.device) -> Sources:
         tokens = Ragged.of(rows, [range(len(row)) for row in rows], device)
         return Sources(tokens, visibility([[(1 << len(row)) - 1] for row in rows], 1, tokens.width, device))
 
@@ -61,7 +61,7 @@ class Memory:
     keys_values: list[Tensor]  # For each layer, [2, B, H, K, D / H].
     mask: Tensor  # [B, 1, 1, K]
 
-    def select(self, rows: Tensor) -> "Memory":
+    def select(self, rows: Tensor) -> Memory:
         return Memory([layer.index_select(1, rows) for layer in self.keys_values], self.mask[rows])
 
 

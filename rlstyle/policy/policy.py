@@ -85,7 +85,7 @@ class Policy(Seq2Seq):
         return AdaptedLinear(self.backbone.fuse(modules), down.to(dtype), up.to(dtype), LORA_SCALE)
 
     @torch.no_grad()
-    def snapshot(self, precision: Precision | None = None) -> "Snapshot":
+    def snapshot(self, precision: Precision | None = None) -> Snapshot:
         """The present weights, merged and frozen, which is faster for bulk work."""
         precision = precision or self.backbone.precision
         model = self.model if self.rank else copy.deepcopy(self.model).requires_grad_(False)

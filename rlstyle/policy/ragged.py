@@ -33,7 +33,7 @@ class Ragged:
     cell_of_token: Tensor | None = None  # [N]
 
     @staticmethod
-    def of(rows: Sequence[list[int]], positions: Sequence[Sequence[int]], device: torch.device) -> "Ragged":
+    def of(rows: Sequence[list[int]], positions: Sequence[Sequence[int]], device: torch.device) -> Ragged:
         lengths = [len(row) for row in rows]
         width, total = padded_size(max(lengths), device, 32), sum(lengths)
         flat = np.array([list(chain.from_iterable(rows)), list(chain.from_iterable(positions))])

@@ -54,7 +54,7 @@ class ContentReward:
         substitute = (delete[:, :, None] + insert[:, None]) * SUBSTITUTION_SHARE * (1 - KINSHIP_RELIEF * kinship)
         substitute = substitute.masked_fill((old == PAD)[:, :, None] | (new == PAD)[:, None], torch.inf)
         distance = edit_distance(delete, insert, substitute.masked_fill(same, 0)) + REPEAT_COST * repeats
-        distance += FIGURE_COST * torch.tensor(list(map(_changed_figures, sources, outputs)))
+        distance += FIGURE_COST * torch.tensor(list(map(_changed_figures, sources, outputs, strict=True)))
         return (-SHARPNESS * distance / ((old != PAD).sum(1) + LENGTH_OFFSET)).exp() * (new != PAD).any(1)
 
 

@@ -1,6 +1,7 @@
 """Running a pretrained model over pairs of texts."""
 
 from collections.abc import Callable, Sequence
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +40,7 @@ class CrossEncoder:
         pairs = list(zip(firsts, seconds, strict=True))
         distinct = sorted(set(pairs), key=lambda pair: (len(pair[0]) + len(pair[1]), pair))
         outputs: dict[tuple[str, str], Tensor] = {}
-        for start in range(0, len(distinct), BATCH):
-            batch = distinct[start : start + BATCH]
+        for batch in batched(distinct, BATCH, strict=False):
             inputs = self.tokenizer(
                 *map(list, zip(*batch, strict=True)),
                 padding=True,

@@ -1,6 +1,7 @@
 """Fluency by a pretrained language model: the default naturalness reward and, with another model, a judge."""
 
 from collections.abc import Callable, Sequence
+from itertools import batched
 
 import numpy as np
 import torch
@@ -45,11 +46,11 @@ class Fluency(LanguageModel):
             trie, walks = trees[-1]
             walks.append((text, tokens, trie.insert([self.tokenizer.bos_token_id, *tokens[:-1]])))
         trees.sort(key=lambda tree: len(tree[0]))
-        parts = [self._read(trees[start : start + TREES_AT_ONCE]) for start in range(0, len(trees), TREES_AT_ONCE)]
+        parts = [self._read(part) for part in batched(trees, TREES_AT_ONCE, strict=False)]
         return {text: each for part in parts for text, each in part.items()}
 
     @torch.no_grad()
-    def _read(self, trees: list[tuple[Trie, list[Walk]]]) -> dict[str, list[float]]:
+    def _read(self, trees: Sequence[tuple[Trie, list[Walk]]]) -> dict[str, list[float]]:
         width = round_up(len(trees[-1][0]), 8)  # Each new shape compiles its own kernels.
 
         def grid(rows: list[list[int]]) -> torch.Tensor:

@@ -41,7 +41,7 @@ class Lexicon(WordList):
     vectors: Tensor  # [words, D], of unit length, from the backbone's embeddings.
 
     @staticmethod
-    def build(train: list[list[str]], embed: Callable[[list[str]], Tensor]) -> "Lexicon":
+    def build(train: list[list[str]], embed: Callable[[list[str]], Tensor]) -> Lexicon:
         leanings = word_leanings(train)
         known, log_ratios = list(leanings), torch.tensor(list(leanings.values()))
         vectors = embed(known)
@@ -49,7 +49,7 @@ class Lexicon(WordList):
         return Lexicon(["", " ", *known], F.pad(log_ratios, (2, 0)), F.pad(vectors, (0, 0, 2, 0)))
 
     @staticmethod
-    def load(folder: Path) -> "Lexicon":
+    def load(folder: Path) -> Lexicon:
         return Lexicon(read_json(folder / WORDS), **load_file(folder / "lexicon.safetensors"))
 
     def save(self, folder: Path) -> None:

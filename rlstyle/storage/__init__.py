@@ -1,12 +1,9 @@
 """Where runs are kept: a folder that every node sees, or S3."""
 
 from pathlib import Path
-from typing import TypeVar
 
 from rlstyle.errors import UserError
 from rlstyle.storage.place import Place
-
-T = TypeVar("T")
 
 
 def place_at(location: str | Path) -> Place:
@@ -20,6 +17,6 @@ def place_at(location: str | Path) -> Place:
     return S3Place(str(location).rstrip("/"))
 
 
-def pulled(value: T | Place) -> T | Path:
+def pulled[T](value: T | Place) -> T | Path:
     """A place as a local path, and anything else as it is."""
     return value.pull() if isinstance(value, Place) else value

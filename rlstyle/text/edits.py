@@ -33,7 +33,7 @@ class Edit(NamedTuple):
     end: int
     words: tuple[str, ...]
 
-    def touches(self, other: "Edit") -> bool:
+    def touches(self, other: Edit) -> bool:
         """Two that only meet are apart, unless one of them adds or drops words there."""
         are_swaps = all(len(edit.words) == edit.end - edit.start for edit in (self, other))
         return max(self.start, other.start) + are_swaps <= min(self.end, other.end)

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from functools import cache
+from itertools import batched
 from statistics import median_low
 
 from pydantic import BaseModel
@@ -43,7 +44,7 @@ class Habits(BaseModel):
     marked_alarm: float = 1  # The lead in such words above which a sentence is flagged.
 
     @staticmethod
-    def of(train: list[list[str]]) -> "Habits":
+    def of(train: list[list[str]]) -> Habits:
         train = [lines[:: 1 + len(lines) // LINES_READ] for lines in train]
         lines = train[0] + train[1]
         rows = [[words(line) for line in each] for each in train]
@@ -82,7 +83,7 @@ def pieces_within(text: str, max_words: int) -> list[str]:
     """The text whole if it is short, or else its sentences, cut where they are still too long."""
     units = [text] if len(text.split()) <= max_words else sentences(text)
     rows = [unit.split() for unit in units]
-    return [" ".join(row[at : at + max_words]) for row in rows for at in range(0, len(row), max_words)]
+    return [" ".join(piece) for row in rows for piece in batched(row, max_words, strict=False)]
 
 
 def sentences(text: str) -> list[str]:

@@ -36,7 +36,7 @@ class Passage:
         self.restores_case = habits.is_lower_cased and self.source != self.source.lower()
         self.restores_spacing = habits.is_tokenised and (self.restores_case or self.shown != shown)
 
-    def veiled(self) -> "Passage":
+    def veiled(self) -> Passage:
         """With a stand-in for every protected thing, for a policy that cannot leave "Bad Homburg" alone."""
         found, offset = [], self.words[0].start
         for group, members in groupby(self.words, lambda word: word.group):
