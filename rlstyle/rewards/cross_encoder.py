@@ -14,7 +14,7 @@ from rlstyle.pretrained import load_pretrained
 
 Similarity = Callable[[Sequence[str], Sequence[str]], list[float]]
 
-BATCH = 64
+BATCH = {"cpu": 16, "cuda": 64}  # A CPU pays in full for the padding of a wide range of lengths.
 
 
 class CrossEncoder:
@@ -40,7 +40,7 @@ class CrossEncoder:
         pairs = list(zip(firsts, seconds, strict=True))
         distinct = sorted(set(pairs), key=lambda pair: (len(pair[0]) + len(pair[1]), pair))
         outputs: dict[tuple[str, str], Tensor] = {}
-        for batch in batched(distinct, BATCH, strict=False):
+        for batch in batched(distinct, BATCH[self.device.type], strict=False):
             inputs = self.tokenizer(
                 *map(list, zip(*batch, strict=True)),
                 padding=True,
