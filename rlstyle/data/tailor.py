@@ -22,10 +22,12 @@ FOR_SUBTLE_STYLES = {
     "rewards.weights.meaning": 1.5,
     "rl.relative": True,
     "rl.fair_share": 0.16,
-    "rl.steps": 60,
+    "rl.steps": 90,
     "rl.samples": 6,
     "rl.temperature": 0.8,
-    "rl.learning_rate": 2.5e-4,
+    "rl.learning_rate": 3e-4,
+    "rl.kl": 0.007,
+    "dev.every": 30,
 }
 
 
