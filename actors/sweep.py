@@ -24,6 +24,7 @@ from actors.learner import Crew, hired, new_mailbox
 from actors.resources import STABLE_FOLDER
 from actors.worker import Returned
 from rlstyle import progress, training
+from rlstyle.files import read_text
 from rlstyle.logbook import DEV, Logbook
 from rlstyle.sweep.folder import Sweep, Trial
 from rlstyle.sweep.space import Range, Space
@@ -160,7 +161,8 @@ class Recorder(tune.Callback):
         self._end(trial, {"status": "stopped"})
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
-        self._end(trial, {"status": "failed", "error": str(trial.get_error()).strip().splitlines()[-1]})
+        trace = read_text(Path(trial.error_file))  # `get_error` reads a copy, which Tune makes only later.
+        self._end(trial, {"status": "failed", "error": trace.strip().splitlines()[-1]})
 
     def _end(self, trial: Any, unless_ended: dict[str, str]) -> None:
         number = Trial.model_validate_json(trial.config["trial"]).number

@@ -11,7 +11,7 @@ import pandas as pd
 import psutil
 import pytest
 import ray
-from conftest import TESTS, command, model_bytes, rlstyle, survivors, until
+from conftest import PATIENCE, TESTS, command, descendants, model_bytes, rlstyle, survivors, until
 from hypothesis import given
 from hypothesis import strategies as st
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -119,6 +119,17 @@ def test_an_interrupted_search_resumes_and_can_be_extended(tmp_path):
     assert after[0] == before[0] and after[1].point == before[1].point and "trial 0: " not in result.stderr
     assert len({str(trial.point) for trial in after if trial.has_ended}) == 3
     assert len(list(tmp_path.glob("stages/infillers-*"))) == 1
+
+
+@pytest.mark.cluster
+def test_a_trial_whose_actor_is_lost_keeps_the_cause(tmp_path):
+    words = command("sweep", "thresholds", "--recipe", "tiny", "--out", tmp_path, "sweep.trials=1")
+    driver = psutil.Popen(words, stderr=subprocess.DEVNULL)
+    (actor,) = until(lambda: descendants(driver, "Trainable.train"), driver)
+    actor.kill()
+    assert driver.wait(PATIENCE) == 1
+    (trial,) = trials(tmp_path)
+    assert trial.status == "failed" and "died" in trial.error
 
 
 @pytest.mark.cluster
